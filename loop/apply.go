@@ -6,7 +6,8 @@ import (
 	"slices"
 )
 
-// These bounds keep the state, and so the prompt, from growing with the history.
+// These constants limit the lists that the state keeps, so that neither the state nor the prompt grows as the loop
+// runs.
 const (
 	maxTried   = 5
 	maxUndone  = 20
@@ -15,7 +16,7 @@ const (
 	maxCriticNotes = 5
 )
 
-// MaxNotes is how many of the user's notes may wait for a prompt.
+// MaxNotes is the largest number of the user's steering notes that can wait to be put into a worker's next prompt.
 const MaxNotes = 20
 
 // Admits returns an error if the event cannot follow this state. Only an admitted event may be applied.
@@ -64,7 +65,7 @@ func (e Event) worker() (worker int, needsTurn, ok bool) {
 	return 0, false, false
 }
 
-// Apply returns the state after an event, which the state must admit.
+// Apply returns the state after an event. The caller must have checked the event with [State.Admits].
 func (s State) Apply(e Event) State {
 	s.Elapsed, s.UpdatedAt = s.ElapsedAt(e.At), e.At
 	if e.Started != nil {
@@ -180,7 +181,8 @@ func (f *fold) checked(check Check) {
 	}
 }
 
-// setUnmerged records why the user's branch lacks landed work. Call it before the loop's tree moves on.
+// setUnmerged records why the user's branch lacks some of the landed work. It must be called before f.Tree is updated,
+// because it remembers that tree's commit as the last one that the user's branch has.
 func (f *fold) setUnmerged(why string) {
 	if f.Unmerged == "" && why != "" {
 		f.Followed = f.Tree.Head
@@ -188,8 +190,9 @@ func (f *fold) setUnmerged(why string) {
 	f.Unmerged = why
 }
 
-// stricter returns the baseline of a job that an earlier loop began. The job must keep a gate green if the gate was
-// green when the job began, or is green now.
+// stricter returns the baseline for a job that an earlier loop began. It combines the gates' results from the job's
+// start (`then`) with those of this loop's baseline (`now`). A gate counts as green if it passed in either run, so the
+// job must keep it green.
 func stricter(then, now []GateResult) []GateResult {
 	standard := slices.Clone(now)
 	for i, gate := range standard {
@@ -205,7 +208,7 @@ func (f *fold) ticked(tasks []string) {
 	f.PromptDone = f.PromptDone || slices.Contains(tasks, PromptTask)
 }
 
-// reopen takes back a task that was set aside, and forgets its failures. An empty task means all tasks.
+// reopen opens a task again that was set aside, and forgets its failures. If task is "", it does so for all tasks.
 func (f *fold) reopen(task string) {
 	f.Aside = without(f.Aside, func(a Aside) bool { return task == "" || a.Task == task })
 	for i := range f.Workers {
@@ -220,7 +223,8 @@ func strongest(a, b Request) Request {
 	return order[max(slices.Index(order, a), slices.Index(order, b))]
 }
 
-// latest returns a new slice that ends with item and holds at most limit items.
+// latest returns a copy of items with item appended. It drops the oldest items if the result would be longer than
+// limit.
 func latest[T any](items []T, item T, limit int) []T {
 	return append(slices.Clone(items[max(len(items)+1-limit, 0):]), item)
 }
@@ -233,7 +237,7 @@ func without[T any](items []T, match func(T) bool) []T {
 	return slices.DeleteFunc(slices.Clone(items), match)
 }
 
-// dropPending forgets that the work of some tasks has landed.
+// dropPending removes the given tasks from the list of pending tasks.
 func (f *fold) dropPending(tasks ...string) {
 	f.Pending = without(f.Pending, func(p Pending) bool { return slices.Contains(tasks, p.Task) })
 }

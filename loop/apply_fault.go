@@ -2,9 +2,12 @@ package loop
 
 import "fmt"
 
-// This file applies the rules of fault.go, which keep the faults of the machine from counting against a task.
+// This file updates the state according to the rules in fault.go. Those rules keep a task from being blamed for a fault
+// of the machine.
 
-// appealOf returns the appeal for a job whose task is being set aside, or nil if there is no reason for one.
+// appealOf returns an [Appeal] for a task that is being set aside, so that the next run of the gates can show whether
+// the task was at fault. It returns nil unless the gates run in the project's own folder and a gate that was green
+// before the task is red.
 func (f *fold) appealOf(job Job, j Judgement) *Appeal {
 	if f.WhyGatesInPlace == "" || j.GaveUp != "" || j.Blocked || job.Task == PromptTask {
 		return nil
@@ -26,7 +29,8 @@ func (f *fold) settleAppeal(check Check) {
 	f.Appeal = nil
 }
 
-// reopenSuspended opens the suspended tasks again. It is called when the agent turns out to crash on every task.
+// reopenSuspended opens the tasks again that were set aside because the agent crashed on them. It is called when the
+// agent turns out to fail whatever the task is.
 func (f *fold) reopenSuspended() {
 	for _, suspended := range f.Suspended {
 		f.reopen(suspended.Task)
@@ -34,7 +38,8 @@ func (f *fold) reopenSuspended() {
 	f.Suspended = nil
 }
 
-// forgetFaults clears the record of the machine's faults, for a loop that a person has restarted.
+// forgetFaults clears the failures that were the machine's fault, such as an agent's crashes, so that no task is blamed
+// for them. It is called when a person restarts the loop.
 func (f *fold) forgetFaults() {
 	f.Suspended = nil
 	for i := range f.Workers {
@@ -47,8 +52,9 @@ func (f *fold) forgetFaults() {
 	}
 }
 
-// countCut counts a run that spent money and was then cut off, so that such runs cannot repeat for ever. It reports
-// whether the run uses up an iteration. If no limit on iterations applies, the limit on retries does.
+// countCut counts the runs in a row that a rate limit or an outage has cut off after they had begun to spend money. It
+// reports whether this run uses up an iteration, which keeps such runs from repeating for ever. If the run cannot use
+// up an iteration, countCut blocks the loop once there have been more such runs than the limit on retries allows.
 func (f *fold) countCut(w *Worker, run Run) bool {
 	if !run.Ending.Kind.Transient() {
 		w.Cuts = 0

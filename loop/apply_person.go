@@ -18,7 +18,8 @@ func (f *fold) resumed(resume Resume) {
 		f.reopen(PromptTask)
 		f.reopen(RepairTask)
 	} else {
-		// A loop that is restarted waits out the rest of a hold. A loop that is resumed while it runs does not.
+		// Resuming a live loop ends its waits for agents that were rate-limited or unreachable. If it resumes because
+		// the model service answers again, only the waits after an outage end. A restarted loop keeps all its waits.
 		f.Holds = slices.Clone(f.Holds)
 		for i, hold := range f.Holds {
 			if !resume.Reached || hold.Kind == Outage {
@@ -55,7 +56,7 @@ func (f *fold) rolledBack(back Rollback) {
 	}
 }
 
-// accepted makes a task that waits for a person provisional, so that the next green check ticks it.
+// accepted records that a person has accepted a pending task. The task gets its tick the next time that all gates pass.
 func (f *fold) accepted(task string) {
 	f.Pending, f.BaselineFresh = slices.Clone(f.Pending), false
 	for i := range f.Pending {

@@ -59,7 +59,8 @@ func (f *fold) began(w *Worker, turn *Turn, at time.Time) {
 	}
 }
 
-// moved returns the job with its work on top of a newer tree. The job must now keep that tree's green gates green.
+// moved returns the job as it is after its work has been put on top of the newer tree `onto`. That tree becomes the
+// job's base, and the job must keep the gates green that are green on it.
 func (s State) moved(job Job, onto Checkpoint) Job {
 	job.Bounds, job.BaselineGates, job.Rebased = Bounds{onto, onto}, s.BaselineGates, true
 	return job
@@ -77,12 +78,13 @@ func (f *fold) ran(w *Worker, run *Run) {
 	if len(run.Denied) > 0 {
 		w.Job.Denied = run.Denied
 	}
-	// A review whose agent crashes has not looked at the work, so it must not count as finished.
+	// The turn of a review is repeated if its agent crashes or stalls, because the agent has not finished looking at
+	// the work.
 	reviewing := w.Turn.Task == ReviewTask || f.Contract.Goal.Preset == PresetReview
 	switch kind := run.Ending.Kind; {
 	case kind.Transient(), kind == Lost, kind == Overflow && !w.Turn.Brief,
 		reviewing && (kind == Crashed || kind == Stalled):
-		// The turn does not count, and is tried again.
+		// The turn does not count as an attempt at the task, so it is dropped and will be tried again.
 		w.Job.Iterations--
 		if w.Turn.Task != ReviewTask && !usesIteration {
 			f.Iteration--
@@ -97,7 +99,8 @@ func (f *fold) ran(w *Worker, run *Run) {
 	}
 }
 
-// ended applies the rules for the way a run has ended. They are the same for every role.
+// ended updates the count of errors, the agent's waiting time and the loop's blocker according to how a run has ended.
+// The rules are the same for workers, critics and reviewers.
 func (f *fold) ended(run Run) {
 	f.Holds = slices.Clone(f.Holds)
 	hold, ending := &f.Holds[run.Agent], run.Ending
@@ -123,7 +126,8 @@ func (f *fold) ended(run Run) {
 	}
 }
 
-// dropTurn forgets a turn that will not be judged. The notes in its prompt count as unread again.
+// dropTurn forgets a turn that will not be judged. The user's notes that were in the turn's prompt go into the next
+// prompt again.
 func (w *Worker) dropTurn() {
 	w.Notes = slices.Concat(w.Turn.Notes, w.Notes)
 	w.Unread = len(w.Notes) > 0
@@ -224,7 +228,8 @@ func (f *fold) shelved(w *Worker, shelf Shelf) {
 	if !f.Contract.InWorktrees() {
 		f.Tree, f.Gates, f.BaselineFresh = shelf.Tree, w.Job.BaselineGates, false
 	} else if f.IsAside(shelf.Task) {
-		// The latest results may be those of the work that was set aside, which is not on the branch.
+		// The gates' results go back to the baseline, because the latest results may be for the work that was set
+		// aside. That work is not on the branch.
 		f.Gates = f.BaselineGates
 	}
 	if shelf.Task == ReviewTask {
@@ -246,7 +251,8 @@ func (f *fold) closeJob(w *Worker) {
 }
 
 func (f *fold) adaptWindow(j *Judgement) {
-	// A gate that passes only when it is tried again may have collided with another check.
+	// A flaky gate may have collided with the gates of another claim. So, like a failed claim, it halves the number of
+	// claims that are checked at once.
 	wasRetried := slices.ContainsFunc(j.Gates, func(g GateResult) bool { return g.Flaky })
 	switch {
 	case wasRetried, j.Claimed && (j.Outcome == Failed || j.Outcome == SetAside):
@@ -256,7 +262,7 @@ func (f *fold) adaptWindow(j *Judgement) {
 	}
 }
 
-// charge counts what a worker's run has spent.
+// charge adds what a run has spent to the totals of the loop and of the worker's job.
 func (f *fold) charge(w *Worker, run Run) {
 	estimate := f.estimate(run.Usage, w.Reserved)
 	spent := Budget{run.Usage.Cost() + estimate, run.Usage.Tokens()}

@@ -7,7 +7,8 @@ import (
 
 // This file says which work is committed, and on which branch it ends up.
 
-// OwnBranch is the branch that holds the landed work while the user's branch cannot follow.
+// OwnBranch returns the name of the branch that holds the landed work while the user's branch cannot be updated with
+// it.
 func (s State) OwnBranch() string {
 	if name := "ralph/" + s.ID; name != s.Branch {
 		return name
@@ -15,17 +16,19 @@ func (s State) OwnBranch() string {
 	return s.Branch + "-landed"
 }
 
-// IsBranchOf reports whether a branch is named like the branches that ralph makes for the loop with an id.
+// IsBranchOf reports whether branch is named like the branches that ralph makes for the loop with the given id.
 func IsBranchOf(id, branch string) bool { return strings.HasPrefix(branch+"-", "ralph/"+id+"-") }
 
-// NotMerged is the reason in [State.Unmerged] for a loop that keeps a branch of its own.
+// NotMerged is the value of [State.Unmerged] in a sandboxed loop, whose work lands on a branch of its own and not on
+// the user's.
 const NotMerged = "a sandboxed loop leaves your branch alone"
 
-// UncommittedRef returns the ref that holds a sandboxed loop's work which is in no commit on the loop's branch.
+// UncommittedRef returns the name of the git ref that holds the part of a sandboxed loop's work that is not committed
+// on the loop's branch.
 func (s State) UncommittedRef() string { return "refs/ralph/sandbox/" + s.ID + "/uncommitted" }
 
-// WorkBranch is the branch that holds all the landed work.
-// For a sandboxed loop that is to make no commits, it is a ref.
+// WorkBranch returns the name of the branch that holds all the landed work. If a sandboxed loop was told to make no
+// commits, it returns [State.UncommittedRef] instead.
 func (s State) WorkBranch() string {
 	if s.Contract.KeepsOwnBranch() && !s.Contract.SCM.Commit {
 		return s.UncommittedRef()
@@ -36,17 +39,18 @@ func (s State) WorkBranch() string {
 	return s.Branch
 }
 
-// Commits reports whether the judged work is to be committed now. A review's work waits until the job that the review
-// has interrupted is finished.
+// Commits reports whether the work in a judgement is to be committed now. If a review has interrupted a task, the
+// review's work is not committed until that task is finished.
 func (s State) Commits(j Judgement) bool {
 	scm := s.Contract.SCM
 	wanted := j.Outcome.Lands() || slices.Contains(scm.Tasks, "commit")
-	// A container's work reaches this machine only as commits. With --no-commit they are on no branch.
+	// Work from a container is committed even with --no-commit, because it can reach this machine only as commits.
+	// Those commits are then on no branch.
 	return (scm.Commit || s.Contract.Workspace == Container) && wanted && s.Workers[j.Turn.Worker].Parked.Task == ""
 }
 
-// Lands reports whether the judged work goes onto the branch. If the loop has scm tasks and works in place, unfinished
-// work with green gates does so too.
+// Lands reports whether the work in a judgement goes onto the branch. That is true of accepted work. It is also true of
+// unfinished work with green gates, if the loop works in the project's own folder and has [SCM.Tasks] to run.
 func (s State) Lands(j Judgement) bool {
 	landsUnfinished := len(s.Contract.SCM.Tasks) > 0 && !s.Contract.InWorktrees()
 	return j.Outcome.Lands() || landsUnfinished && j.Outcome == Progressed && AllGreen(j.Gates)

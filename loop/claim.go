@@ -10,7 +10,8 @@ import (
 // Promise is the text with which an agent claims its task.
 type Promise struct {
 	Text string `json:"text"`
-	// Bare also accepts a message whose last sentence is Text in any case, with no tag.
+	// Bare says that the <promise> tag is optional. A message then also makes the claim if its last sentence is Text,
+	// in upper or lower case.
 	Bare bool `json:"bare,omitempty"`
 }
 
@@ -30,8 +31,9 @@ func (p Promise) ClaimedIn(message, prompt string) bool {
 	return p.Bare && len(lines) > 0 && strings.EqualFold(lastSentence(lines[len(lines)-1]), want)
 }
 
-// BlockedIn returns the reason that an agent's final message gives for not going on, or "" if it gives none. The tag
-// counts only where a promise would count.
+// BlockedIn returns the reason in the <blocked> tag of an agent's final message, or "" if there is no such tag. The tag
+// must be a whole sentence or line in the agent's own words, so a tag in code, in a quotation or in a repeat of the
+// prompt is ignored.
 func BlockedIn(message, prompt string) string {
 	reasons := tagTexts(ownLines(message, prompt), "blocked")
 	if len(reasons) == 0 {
@@ -50,13 +52,14 @@ func ownLines(message, prompt string) []string {
 		message = strings.ReplaceAll(message, prompt, "\n")
 	}
 	var lines []string
-	// Indented lines are code only where a blank line sets them off from the text.
+	// An indented line is treated as code only if a blank line separates it from the text before it. The variable
+	// setOff tracks that.
 	fence, setOff, previous := "", false, ""
 	for line := range strings.Lines(cutOut(message, "<!--", "-->")) {
 		indented := strings.HasPrefix(line, "    ") || strings.HasPrefix(line, "\t")
 		line = strings.TrimSpace(line)
 		isTag := strings.HasPrefix(line, "<promise>") || strings.HasPrefix(line, "<blocked>")
-		// A tag is a quotation if it follows the same line here as it does in the prompt.
+		// The agent is only quoting a tag if the prompt has the same tag after the same line.
 		echoed := previous != "" && isTag && follows(prompt, previous, line)
 		previous = cmp.Or(line, previous)
 		mark := fenceMark(line)
@@ -77,7 +80,8 @@ func ownLines(message, prompt string) []string {
 	return lines
 }
 
-// follows reports whether text has first and then second, with only space between.
+// follows reports whether, in text, the string `first` is followed by the string `second`, with only white space
+// between them.
 func follows(text, first, second string) bool {
 	_, after, found := strings.Cut(text, first)
 	return found && strings.HasPrefix(strings.TrimSpace(after), second)
@@ -136,7 +140,7 @@ func withoutTag(text, name string) string {
 	return strings.TrimSpace(cutOut(text, "<"+name+">", "</"+name+">"))
 }
 
-// cutOut removes each stretch of text from opening to closing.
+// cutOut removes each part of text that starts with the string `opening` and ends with the string `closing`.
 func cutOut(text, opening, closing string) string {
 	var kept strings.Builder
 	for {

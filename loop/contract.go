@@ -15,7 +15,8 @@ type Contract struct {
 	Limits  Limits     `json:"limits"`
 	Promise Promise    `json:"promise"`
 	Critic  CriticMode `json:"critic"`
-	// Protect holds .gitignore-style globs; a later "!GLOB" lifts an earlier one.
+	// Protect holds the patterns of the protected files, in the syntax of .gitignore. A pattern that starts with "!"
+	// takes the protection off files that an earlier pattern matches.
 	Protect []string `json:"protect,omitempty"`
 	// Agents holds the preferred agent, and then its fallbacks. It is empty if an agent drives the loop itself and no
 	// agent CLI is installed to act as the critic.
@@ -29,7 +30,7 @@ type Contract struct {
 	Workspace WorkspaceKind `json:"workspace,omitempty"`
 	// Sandboxed loops run every agent, gate, hook and script in a container.
 	Sandboxed bool `json:"sandboxed,omitempty"`
-	// Conversation is the agent session that owns a hook loop.
+	// Conversation is the id of the agent's session that owns the loop, if a stop hook drives the loop.
 	Conversation string `json:"conversation,omitempty"`
 }
 
@@ -42,7 +43,8 @@ const (
 	InPlace WorkspaceKind = "in_place"
 	// Worktree is a copy of the project for each worker.
 	Worktree WorkspaceKind = "worktree"
-	// Container is a copy of the project for each worker, without its ignored files, whose programs run in a sandbox.
+	// Container gives each worker a copy of the project without the files that git ignores. The programs that work on
+	// the copy run in a container.
 	Container WorkspaceKind = "container"
 )
 
@@ -69,7 +71,8 @@ func (c Contract) CanRunBeside(other Contract) bool {
 // relative to the project.
 type Goal struct {
 	Preset Preset `json:"preset,omitempty"`
-	// Prompt is the task itself or, with a List, text that precedes every task.
+	// Prompt is the task itself. If List is set, Prompt is instead a text that comes before each task in the agent's
+	// prompt.
 	Prompt string `json:"prompt,omitempty"`
 	List   string `json:"list,omitempty"`
 	Group  string `json:"group,omitempty"`
@@ -79,11 +82,11 @@ type Goal struct {
 	Fixes string `json:"fixes,omitempty"`
 	// Follow says that the loop waits for new tasks when its list is done.
 	Follow bool `json:"follow,omitempty"`
-	// Aim is the text of --goal.
+	// Aim says what the work is for. The user gives it with --goal.
 	Aim string `json:"aim,omitempty"`
 	// Progress is a file to which each iteration adds one entry.
 	Progress string `json:"progress,omitempty"`
-	// Guardrails is a file of lessons that is read beside the project's own.
+	// Guardrails is the path of an extra file of guardrails, which ralph reads in addition to .ralph/guardrails.md.
 	Guardrails string `json:"guardrails,omitempty"`
 	// Since is the commit that a review starts from.
 	Since string `json:"since,omitempty"`
@@ -91,7 +94,7 @@ type Goal struct {
 	Dir string `json:"dir,omitempty"`
 }
 
-// ListName names the list for a person.
+// ListName returns the name of the task list as it is shown to a person.
 func (g Goal) ListName() string {
 	switch {
 	case !g.Issues.IsZero():
@@ -110,7 +113,8 @@ func (g Goal) SameWork(other Goal) bool {
 	return g == other
 }
 
-// Preset is a prompt, an access level and a rule for ending.
+// Preset is a ready-made kind of loop, such as that of `ralph plan`. It stands for a prompt, an access level and a rule
+// for when the loop ends.
 type Preset string
 
 // The presets. A plain run has none.
@@ -123,7 +127,8 @@ const (
 // WritesDocument reports whether the preset produces a document. Such a loop has no gates, critic or commits.
 func (p Preset) WritesDocument() bool { return p == PresetPlan || p == PresetReview }
 
-// StrayUndo describes edits outside the preset's document, which were undone and are kept under a ref.
+// StrayUndo returns the record that ralph has undone edits to files outside the preset's document. The git ref `ref`
+// keeps those edits.
 func (p Preset) StrayUndo(files []string, ref string) Undo {
 	return Undo{Path: Abbreviate(files), Why: "`ralph " + string(p) + "` changes nothing else", Saved: ref}
 }
@@ -159,7 +164,8 @@ func GatesOf(commands []string) []Gate {
 // FailAction is where a red gate's output goes in the next prompt. Empty means Append.
 type FailAction string
 
-// The fail actions. Replace makes the failure the job, and keeps the task as background.
+// These constants say where a red gate's output goes in the next prompt. With Replace, the prompt asks the agent to fix
+// the failure, and gives the task only as background.
 const (
 	Append  FailAction = "APPEND"
 	Prepend FailAction = "PREPEND"
@@ -175,17 +181,17 @@ type Limits struct {
 	Tokens        int64         `json:"tokens,omitempty"`
 	// Retries is how many agent errors in a row are tolerated.
 	Retries int `json:"retries"`
-	// Stall is the longest silence of an agent; zero is the backend's own.
+	// Stall is how long an agent may be silent before ralph stops it. Zero means the backend's default.
 	Stall            time.Duration `json:"stall_ns,omitempty"`
 	IterationTimeout time.Duration `json:"iteration_timeout_ns,omitempty"`
-	// Sleep is a rest between iterations.
+	// Sleep is how long a worker waits between two iterations.
 	Sleep time.Duration `json:"sleep_ns,omitempty"`
 	// NetworkRetry is the first wait after an outage, and NetworkMax the longest.
 	NetworkRetry time.Duration `json:"network_retry_ns,omitempty"`
 	NetworkMax   time.Duration `json:"network_max_ns,omitempty"`
 	// LimitWait is the first wait after a rate limit that gives no reset time. Zero means the default.
 	LimitWait time.Duration `json:"limit_wait_ns,omitempty"`
-	// Failures is how many similar failures in a row set a task aside. Zero means the default.
+	// Failures is the number of similar failures in a row after which a task is set aside. Zero means the default.
 	Failures int `json:"failures,omitempty"`
 	// Poll is the shortest time between two readings of the list, while the loop waits for new tasks.
 	Poll time.Duration `json:"poll_ns,omitempty"`
@@ -205,20 +211,20 @@ const (
 type Agent struct {
 	// Backend is a backend's name, or BackendCommand.
 	Backend string `json:"backend"`
-	// Command is the shell command of BackendCommand. With any other backend it
-	// is the program to run in place of the usual one.
+	// Command is the shell command to run if Backend is BackendCommand. With any other backend, it is the program to
+	// run in place of the backend's usual program.
 	Command  string `json:"command,omitempty"`
 	Model    string `json:"model,omitempty"`
 	Effort   string `json:"effort,omitempty"`
 	MaxTurns int    `json:"max_turns,omitempty"`
-	// Name is the value of --agent.
+	// Name is the custom agent of the CLI to run as. The user gives it with --agent.
 	Name string   `json:"name,omitempty"`
 	Args []string `json:"args,omitempty"`
 	// IsCritic marks the agent that the user chose as the critic. It works on no task, and is the only critic.
 	IsCritic bool `json:"is_critic,omitempty"`
 }
 
-// BackendCommand is the backend of --agent-command.
+// BackendCommand is the backend that runs the shell command which the user gave with --agent-command.
 const BackendCommand = "command"
 
 // String gives BACKEND[:MODEL].
@@ -239,7 +245,8 @@ const (
 	AccessFull      Access = "full"
 )
 
-// Permissions are an access level and the user's rules, in the backend's own syntax.
+// Permissions say what an agent may do. They are an access level and the user's rules for tools and URLs, which are
+// written in the backend's own syntax.
 type Permissions struct {
 	Access     Access   `json:"access"`
 	AllowTools []string `json:"allow_tools,omitempty"`
@@ -247,16 +254,18 @@ type Permissions struct {
 	AllowURLs  []string `json:"allow_urls,omitempty"`
 }
 
-// SCM says what happens to accepted work.
+// SCM holds the settings for version control. They say whether accepted work is committed, pushed or proposed in a pull
+// request.
 type SCM struct {
 	Commit bool `json:"commit"`
 	Push   bool `json:"push,omitempty"`
 	// Branch is created, or switched to, when the loop starts.
 	Branch      string `json:"branch,omitempty"`
 	PullRequest bool   `json:"pull_request,omitempty"`
-	// EachTask asks for a pull request for each task.
+	// EachTask makes the loop open a separate pull request for each task.
 	EachTask bool `json:"pull_request_each,omitempty"`
-	// Tasks are subcommands of Command that run after every iteration with green gates.
+	// Command is the version control program, which is git by default. Tasks are its subcommands, such as "commit" and
+	// "push", that run after every iteration with green gates.
 	Command string   `json:"command,omitempty"`
 	Tasks   []string `json:"tasks,omitempty"`
 }
@@ -286,10 +295,12 @@ type ReviewPrompt struct {
 // Parallel says how many tasks run at once, and what makes a new copy of the project usable.
 type Parallel struct {
 	Workers int `json:"workers,omitempty"`
-	// Window is the most claims that are checked at once. Read it through [Contract.Window].
+	// Window is the largest number of claims whose gates may run at the same time. Read it through [Contract.Window],
+	// which supplies the default.
 	Window int    `json:"window,omitempty"`
 	Setup  string `json:"setup,omitempty"`
-	// Copy holds globs of ignored files that every copy gets, whatever their size.
+	// Copy holds patterns of files that git ignores but that every copy of the project must get, however large they
+	// are.
 	Copy []string `json:"copy,omitempty"`
 }
 
@@ -301,10 +312,11 @@ type PromptStyle struct {
 	AutoAgents    bool `json:"auto_agents,omitempty"`
 }
 
-// Workers is the number of agents that may work at once.
+// Workers returns the number of agents that may work at once.
 func (c Contract) Workers() int { return max(c.Parallel.Workers, 1) }
 
-// Window is the most claims that are checked at once.
+// Window returns the largest number of claims whose gates may run at the same time. By default, that is the number of
+// agents that may work at once.
 func (c Contract) Window() int { return cmp.Or(c.Parallel.Window, c.Workers()) }
 
 // PromiseFor returns the promise with which an agent claims the task.

@@ -9,7 +9,7 @@ import (
 	"ralph/loop/lazy"
 )
 
-// maxRejections is how many rejections by the critic set a task aside.
+// maxRejections is the number of rejections by the critic after which a task is set aside.
 const maxRejections = 3
 
 // Critique is the critic's answer to a claim.
@@ -110,19 +110,21 @@ func (c *Critique) takeFinding(line string, criteria []string) bool {
 	if number, _ := strconv.Atoi(match[1]); number >= 1 && number <= len(criteria) {
 		verdict.Criterion = Headline(criteria[number-1])
 	}
-	// Even past the bound, one unmet criterion is kept, because it decides the verdict.
+	// The list of verdicts is limited to maxFindings. The first unmet criterion is kept even if the list is full,
+	// because it makes the critic's answer a rejection.
 	if len(c.Criteria) < maxFindings || !verdict.Met && !slices.ContainsFunc(c.Criteria, Verdict.isUnmet) {
 		c.Criteria = append(c.Criteria, verdict)
 	}
 	return true
 }
 
-// readVerdict reports whether the critic's own lines approve, and whether they give a verdict at all.
+// readVerdict looks for <verdict> tags in the lines that the critic itself has written. It reports whether they approve
+// the claim, and whether there is any verdict.
 func readVerdict(lines []string) (approved, given bool) {
 	if strings.Contains(strings.ToUpper(strings.Join(lines, "\n")), "<VERDICT>REJECTED") {
 		return false, true
 	}
-	// A critic may put a label before its verdict.
+	// A label such as "Verdict:" is removed, because the tag after it is recognised only at the start of a sentence.
 	for i, line := range lines {
 		label, rest, ok := strings.Cut(line, ":")
 		if ok && strings.HasSuffix(strings.ToLower(strings.Trim(label, decoration)), "verdict") {

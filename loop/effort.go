@@ -2,18 +2,20 @@ package loop
 
 import "time"
 
-// Effort is the time that ralph has spent between the turns of its agents. With several workers it is their sum.
+// Effort is the time that ralph has spent between the turns of its agents. With several workers, it is the sum over all
+// workers.
 type Effort struct {
 	// Steps is the whole time spent on judging turns and checking trees. It includes the critic and the times below.
 	Steps time.Duration `json:"steps_ns,omitempty"`
-	// Gates counts the runs that judge a tree. Proof counts the runs that try a claim on other trees.
+	// Gates covers the runs of the gates that judge a tree. Proof covers the extra runs, such as those on the old code,
+	// that look for proof of a claim.
 	Gates Runs `json:"gates,omitzero"`
 	Proof Runs `json:"proof,omitzero"`
 	// Queue is how long claims have waited for one another.
 	Queue time.Duration `json:"queue_ns,omitempty"`
 }
 
-// Runs counts runs of gates, and their time.
+// Runs holds a number of runs of gates, and the time that they took together.
 type Runs struct {
 	Count int           `json:"count"`
 	Wall  time.Duration `json:"wall_ns"`

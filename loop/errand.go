@@ -5,13 +5,14 @@ import "slices"
 // Errand is a person's decision about a loop's work, such as dropping a task. It needs the gates but no agent. The
 // process that drives the loop carries it out, and a loop has at most one errand at a time.
 type Errand struct {
-	// ID matches the errand with its [Settlement].
+	// ID identifies the errand, so that its [Settlement] can be matched with it.
 	ID   string     `json:"id"`
 	Kind ErrandKind `json:"kind"`
-	// Task is empty for a merge. Why is the person's reason for sending a task back.
+	// Task is the id of the task that the errand is about, and is empty for a merge. Why is the person's reason for
+	// rejecting the task's work.
 	Task string `json:"task,omitempty"`
 	Why  string `json:"why,omitempty"`
-	// Mark is the task's mark when the person decided.
+	// Mark is the status that the task had when the person asked for the errand.
 	Mark Mark `json:"mark,omitempty"`
 }
 
@@ -20,12 +21,12 @@ type ErrandKind string
 
 // The kinds of errand.
 const (
-	// AcceptTask closes a task on the person's word.
+	// AcceptTask closes a task because a person says that it is done.
 	AcceptTask ErrandKind = "accept"
-	// DropTask takes a task's work back and skips the task. RedoTask takes it back and opens the task again.
+	// DropTask undoes a task's work and skips the task. RedoTask undoes the work and opens the task again.
 	DropTask ErrandKind = "drop"
 	RedoTask ErrandKind = "redo"
-	// MergeWork brings the loop's branch into the one that is checked out.
+	// MergeWork merges the loop's branch into the branch that is checked out.
 	MergeWork ErrandKind = "merge"
 )
 
@@ -37,35 +38,38 @@ type Settlement struct {
 	Refusal    *Wording `json:"refusal,omitempty"`
 	IsConflict bool     `json:"conflict,omitempty"`
 	Title      string   `json:"title,omitempty"`
-	// By is the id of an earlier loop on the list that carried the errand out. Of the later fields, only Work is set.
+	// By is set if an earlier loop on the same task list carried out the errand, and holds that loop's id. Of the
+	// fields below, only Work is then set.
 	By string `json:"by,omitempty"`
 	// Work is the change that was accepted or taken back.
 	Work *Span `json:"work,omitempty"`
 	// Files lists the files that the errand has changed, by landing a task's work or by taking it back.
 	Files []string `json:"files,omitempty"`
-	// UsersFiles lists the files in which the errand has left the user's changes alone. Those changes were part of a
-	// commit that was taken back, or are uncommitted beside a task that was accepted.
+	// UsersFiles lists the files in which the errand has kept the user's own changes. Either those changes were part of
+	// a commit that the errand undid, or they stay uncommitted after a task was accepted.
 	UsersFiles []string `json:"users_files,omitempty"`
 	// Branch was moved from the commit From to the commit To. The two are equal if there was nothing to commit.
 	Branch string `json:"branch,omitempty"`
 	From   string `json:"from,omitempty"`
 	To     string `json:"to,omitempty"`
-	// Reverted says that a new commit takes the task's work back, because the old one had to stay.
+	// Reverted says that the task's work was undone by a new commit, because the task's own commit could not be removed
+	// from the history.
 	Reverted bool `json:"reverted,omitempty"`
-	// Replaced maps each rewritten commit to its new id. Ref keeps the history as it was before.
+	// Replaced holds the old and the new id of each commit that was rewritten. Ref is the git ref that keeps the
+	// history as it was before.
 	Replaced []Span `json:"replaced,omitempty"`
 	Ref      string `json:"ref,omitempty"`
-	// Dependents lists the tasks that depend on one that was taken back.
+	// Dependents lists the tasks that depend on the task whose work was undone.
 	Dependents []string `json:"dependents,omitempty"`
-	// Gates is the result on the new commit.
+	// Gates holds the results of the gates on the new commit.
 	Gates []GateResult `json:"gates,omitempty"`
 	// Moved is the loop's new tree. It is nil after a merge if the loop does not continue from the merged commit.
 	Moved *Handover `json:"moved,omitempty"`
-	// Followed is the last commit of the loop that the user's branch is known to have.
+	// Followed is the loop's latest commit that is known to be on the user's branch.
 	Followed string `json:"followed,omitempty"`
 }
 
-// Renamed returns the id that a commit has after the settlement.
+// Renamed returns the new id of a commit that the errand has rewritten. It returns any other commit's id unchanged.
 func (done Settlement) Renamed(commit string) string {
 	if i := slices.IndexFunc(done.Replaced, func(r Span) bool { return r.From == commit }); i >= 0 {
 		return done.Replaced[i].To

@@ -16,26 +16,29 @@ type Event struct {
 	// Checked is a run of the gates outside an iteration; the first is the baseline.
 	Checked *Check `json:"checked,omitempty"`
 	Began   *Turn  `json:"began,omitempty"`
-	// Claimed is a claim made during a turn, by a tool call.
+	// Claimed records that the agent has claimed its task with a tool call during its turn.
 	Claimed *Claim `json:"claimed,omitempty"`
 	Ran     *Run   `json:"ran,omitempty"`
 	// Referred sends a claim to the critic.
 	Referred *Referral `json:"referred,omitempty"`
-	// Queued moves a worker's work onto a newer commit. Only older journals have it; see [Evidence.Onto].
+	// Queued records that a worker's work was moved onto a newer commit. Only older journals have this event, and newer
+	// ones use [Evidence.Onto].
 	Queued *Rebase `json:"queued,omitempty"`
-	// Landing is written before the branch is moved, so that the move can be finished after a crash. The Head of its
-	// Tree is the new commit. For a loop in place, the Tree also has the captured files and index.
+	// Landing is written before the branch is moved, so that the move can be finished after a crash. Its Tree.Head is
+	// the new commit. If the loop works in the project's own folder, its Tree also records the uncommitted and the
+	// staged changes.
 	Landing *Judgement `json:"landing,omitempty"`
 	Judged  *Judgement `json:"judged,omitempty"`
-	// Shelved ends a job whose task is no longer open.
+	// Shelved records that a worker has put away its unfinished work, because the task is no longer open.
 	Shelved *Shelf `json:"shelved,omitempty"`
 	// Left is the project's tree after a turn that was cut short.
 	Left *Checkpoint `json:"left,omitempty"`
 	// Renamed is the new name of the loop's branch.
 	Renamed string `json:"renamed,omitempty"`
-	// Undid is an edit to a protected file or to the plan that ralph took back.
+	// Undid records that ralph has undone an edit to a protected file or a task file.
 	Undid *Undo `json:"undid,omitempty"`
-	// Pinned is a person's edit to those files, accepted as the new trusted copy.
+	// Pinned records that ralph has accepted an edit to a protected file or a task file. It names the new trusted
+	// copies.
 	Pinned    *Pins      `json:"pinned,omitempty"`
 	Learned   *Guardrail `json:"learned,omitempty"`
 	Requested Request    `json:"requested,omitempty"`
@@ -47,10 +50,11 @@ type Event struct {
 	Skipped    *Aside    `json:"skipped,omitempty"`
 	Reopened   *Reopen   `json:"reopened,omitempty"`
 	RolledBack *Rollback `json:"rolled_back,omitempty"`
-	// Told is a person's answer to one task, and Added lists the tasks that were put on the list during a turn.
+	// Told is a person's answer to the question that an agent asked about a task. Added lists the tasks that were put
+	// on the list during a turn.
 	Told  *Feedback `json:"told,omitempty"`
 	Added []string  `json:"added,omitempty"`
-	// Asked leaves an errand for the runner. Settled records the result of an errand.
+	// Asked records an errand that waits for ralph's runner to carry it out. Settled records the result of an errand.
 	Asked     *Errand     `json:"asked,omitempty"`
 	Settled   *Settlement `json:"settled,omitempty"`
 	Discarded *Discard    `json:"discarded,omitempty"`
@@ -59,17 +63,18 @@ type Event struct {
 	Ended *End  `json:"ended,omitempty"`
 }
 
-// Start opens a journal.
+// Start is the first event of a journal. It records what the loop begins with.
 type Start struct {
 	ID       string   `json:"id"`
 	Project  string   `json:"project"`
 	Contract Contract `json:"contract"`
 	Pins     Pins     `json:"pins"`
-	// Branch is the one that the loop commits to; empty outside a repository.
+	// Branch is the branch that the loop commits to. It is empty if the project is not a git repository.
 	Branch string `json:"branch,omitempty"`
-	// From is the branch that was checked out. Older journals lack it.
+	// From is the branch that was checked out when the loop started. Older journals lack it.
 	From string `json:"from,omitempty"`
-	// Shadow says that the project is no repository.
+	// Shadow says that the project is not a git repository, so ralph keeps its checkpoints in a repository in the state
+	// folder.
 	Shadow bool `json:"shadow,omitempty"`
 	// Aside, Pending and Job come from the previous loop on the same goal. They are the tasks that it set aside, the
 	// tasks that it committed without a tick, and the job that it left unfinished.
@@ -78,34 +83,34 @@ type Start struct {
 	Job     Job       `json:"job,omitzero"`
 	// Feedback is what a person has already said about the tasks.
 	Feedback []Feedback `json:"feedback,omitempty"`
-	// Provisional is what older journals have in place of Pending.
+	// Provisional holds the ids of the pending tasks in older journals, which have no Pending.
 	Provisional []string `json:"provisional,omitempty"`
 }
 
-// Pins name the trusted copies of the files that the agent may not freely change.
-// Each is the sum of a set of files kept beside the journal.
+// Pins identify the trusted copies of the files that the agent may not freely change. Each string is the checksum of a
+// set of files that is stored in the journal's folder.
 type Pins struct {
 	Protected string `json:"protected,omitempty"`
 	List      string `json:"list,omitempty"`
 	Progress  string `json:"progress,omitempty"`
-	// Apart names the list of paths that never count as the agent's work: those that git ignored at the baseline, and
-	// the programs that the gates built then.
+	// Apart is the checksum of the stored list of paths that are never treated as the agent's work. These are the files
+	// that git ignored at the baseline, and the programs that the gates built then.
 	Apart string `json:"apart,omitempty"`
-	// Shown names the version of the list that was last written to the user's own copy. It is set only in a loop that
-	// works in worktrees.
+	// Shown is the checksum of the version of the task list that was last written to the user's own folder. It is set
+	// only if the agents work in copies of the project.
 	Shown string `json:"shown,omitempty"`
-	// Counts sums up the marks in the list's file.
+	// Counts says how many tasks the list's file marks as done, open and blocked.
 	Counts Counts `json:"counts"`
 }
 
-// ShownList returns the sum of the list as it was last written to the user's copy.
+// ShownList returns the checksum of the version of the task list that was last written to the user's own folder.
 func (p Pins) ShownList() string { return cmp.Or(p.Shown, p.List) }
 
 // Checkpoint is the work tree at one moment.
 type Checkpoint struct {
-	// Head is the commit checked out; empty before a repository's first.
+	// Head is the commit that is checked out. It is empty if the repository has no commit yet.
 	Head string `json:"head,omitempty"`
-	// Tree is a git tree that holds the uncommitted changes too, or Head if there are none.
+	// Tree is a git tree of the files, including the uncommitted changes. It equals Head if nothing is uncommitted.
 	Tree string `json:"tree,omitempty"`
 	// Index is a git tree that holds what is staged. It is empty if nothing is.
 	Index string `json:"index,omitempty"`
@@ -122,8 +127,8 @@ type Bounds struct {
 	Safe Checkpoint `json:"safe,omitzero"`
 }
 
-// Handover is the project's tree after a person has had the chance to change it. It also has the bounds of the current
-// job and of a parked job, with the person's changes added to them.
+// Handover is the project's tree after a person has had the chance to change it, as during a pause. It also holds the
+// [Bounds] of the current job, and of any job that a review has interrupted, with the person's changes added to them.
 type Handover struct {
 	Tree   Checkpoint `json:"tree"`
 	Job    Bounds     `json:"job,omitzero"`
@@ -136,7 +141,7 @@ type Handover struct {
 	Workspace WorkspaceKind `json:"workspace,omitempty"`
 }
 
-// Check is the gates' result on the loop's tree, outside any iteration.
+// Check records a run of the gates on the loop's tree that is not part of an iteration.
 type Check struct {
 	Gates []GateResult `json:"gates,omitempty"`
 	Tree  Checkpoint   `json:"tree"`
@@ -146,14 +151,15 @@ type Check struct {
 	// GatesReadProject says that a gate may read the project's own folder even when it runs in a copy. The baseline
 	// sets it.
 	GatesReadProject bool `json:"blind,omitempty"`
-	// NoTestNames says that a gate fails if its test runner is asked to name every test, so no runner is asked again.
-	// The baseline sets it.
+	// NoTestNames says that a gate fails if ralph asks its test runner to print the name of every test, so ralph stops
+	// asking test runners for that. The baseline sets it.
 	NoTestNames bool `json:"unasked,omitempty"`
-	// Unmerged is as in [Judgement].
+	// Unmerged says why the user's branch lacks some of the landed work. It is empty if the branch has all of it.
 	Unmerged string `json:"unmerged,omitempty"`
-	// Ticked holds the provisional tasks that this check proved.
+	// Ticked lists the pending tasks that got their tick because the gates passed in this run.
 	Ticked []string `json:"ticked,omitempty"`
-	// Final says that the checks of the closed tasks ran too, and Relapses holds the tasks whose check failed.
+	// Final says that this is the final check, which also runs the own checks of the closed tasks. Relapses lists the
+	// tasks that it has opened again.
 	Final    bool      `json:"final,omitempty"`
 	Relapses []Relapse `json:"relapses,omitempty"`
 	Pins     Pins      `json:"pins"`
@@ -166,22 +172,26 @@ type GateResult struct {
 	ExitCode int           `json:"exit_code,omitempty"`
 	TimedOut bool          `json:"timed_out,omitempty"`
 	Wall     time.Duration `json:"wall_ns,omitempty"`
-	// Own marks a check of the current task. It must pass even if it was red at the baseline.
+	// Own says that the command is one of the current task's own checks. Such a check must pass even if it was red at
+	// the baseline.
 	Own bool `json:"own,omitempty"`
-	// Tests is how many tests the output says were run; nil if it does not say.
+	// Tests is the number of tests that ran, according to the gate's output. It is nil if the output does not say.
 	Tests *int `json:"tests,omitempty"`
 	// Report names the file with the result of each test. It is empty if ralph does not know the test runner.
 	Report string `json:"report,omitempty"`
-	// Regressed names tests that passed before the task, and fail now behind a gate that was red already.
+	// Regressed lists the tests that passed before the task and fail now, in a gate that was already red before the
+	// task.
 	Regressed []string `json:"regressed,omitempty"`
 	// Flaky says that the gate failed and then passed on the same files. FailedOnce names the tests that failed.
 	Flaky      bool     `json:"flaky,omitempty"`
 	FailedOnce []string `json:"failed_once,omitempty"`
-	// Recalled says that the gate had already passed on this tree. All other fields are from that earlier run.
+	// Recalled says that the gate was not run, because it had already passed on this tree. All other fields are from
+	// that earlier run.
 	Recalled bool `json:"recalled,omitempty"`
-	// Reason says why ralph itself refused the work. In that case Command only names the step, and did not fail.
+	// Reason is set if ralph itself has refused the work, and says why. Command is then only the name of the step that
+	// refused it, and not a command that failed.
 	Reason string `json:"reason,omitempty"`
-	// Output is the head and tail of a red gate's output, and Log the file with all of it.
+	// Output is the start and the end of a red gate's output. Log is the path of the file that holds the whole output.
 	Output string `json:"output,omitempty"`
 	Log    string `json:"log,omitempty"`
 }
@@ -214,10 +224,10 @@ type Turn struct {
 	Title     string `json:"title"`
 	// Issue is the number of the GitHub issue that the task was made from.
 	Issue int `json:"issue,omitempty"`
-	// Agent indexes Contract.Agents.
+	// Agent is the index in Contract.Agents of the agent that takes the turn.
 	Agent  int    `json:"agent"`
 	Budget Budget `json:"budget,omitzero"`
-	// Notes are the steering notes that its prompt carries.
+	// Notes are the user's steering notes that go into the turn's prompt.
 	Notes []string `json:"notes,omitempty"`
 	// Unlocked lists the protected files that the task may change. Only the first turn of a job sets it.
 	Unlocked []string `json:"unlocked,omitempty"`
@@ -225,7 +235,7 @@ type Turn struct {
 	Brief bool `json:"brief,omitempty"`
 }
 
-// Role is the part that the turn's agent plays.
+// Role returns whether the turn's agent is a reviewer or a worker.
 func (t Turn) Role() Role {
 	if t.Task == ReviewTask {
 		return RoleReviewer
@@ -243,13 +253,13 @@ type Claim struct {
 type Referral struct {
 	Worker int    `json:"worker"`
 	Why    string `json:"why"`
-	// Held says that the critic cannot be called yet.
+	// Held says that the claim must wait, because no critic can be called yet.
 	Held   bool   `json:"held,omitempty"`
 	Agent  int    `json:"agent,omitempty"`
 	Budget Budget `json:"budget,omitzero"`
 }
 
-// Rebase moves a worker's work, held by the commit Work, onto the project's tip.
+// Rebase records that a worker's work, which is in the commit Work, was moved on top of the newer commit Onto.
 type Rebase struct {
 	Worker int    `json:"worker"`
 	Work   string `json:"work"`
@@ -271,7 +281,7 @@ type Undo struct {
 	Worker int    `json:"worker"`
 	Path   string `json:"path"`
 	Why    string `json:"why"`
-	// Saved is the file that holds the edit, which may have been a person's.
+	// Saved is where the undone edit is kept, in case it was a person's. It is the path of a file, or a git ref.
 	Saved string `json:"saved,omitempty"`
 }
 
@@ -288,14 +298,15 @@ type Guardrail struct {
 // Request is something that a person asked of a live loop.
 type Request string
 
-// Pause and stop wait for the iteration to end. Cancel does not.
+// These are the requests that a person can make. A pause or a stop waits until the current iteration has ended, and a
+// cancel does not.
 const (
 	RequestPause  Request = "pause"
 	RequestStop   Request = "stop"
 	RequestCancel Request = "cancel"
 )
 
-// Resume ends a pause, a wait or an ending.
+// Resume records that a loop is to go on after it has paused, waited or ended.
 type Resume struct {
 	// Limits replace the contract's, if set.
 	Limits *Limits `json:"limits,omitempty"`
@@ -305,27 +316,29 @@ type Resume struct {
 	Reached bool `json:"reached,omitempty"`
 }
 
-// Aside is a task that the loop has given up on.
+// Aside is a task that the loop has set aside, which means that the loop has given up on it.
 type Aside struct {
 	Task   string `json:"task"`
 	Title  string `json:"title"`
 	Reason string `json:"reason"`
-	// Ref is the git ref that holds its work.
+	// Ref is the git ref that holds the unfinished work on the task.
 	Ref string `json:"ref,omitempty"`
 	// Marked says that the list's file also marks the task as blocked.
 	Marked bool `json:"marked,omitempty"`
-	// Sum is the task's [Task.Sum], and Question what its agent asked.
+	// Sum is the checksum of what the task asked for, from [Task.Sum]. Question is what the task's agent has asked a
+	// person.
 	Sum      string `json:"sum,omitempty"`
 	Question string `json:"question,omitempty"`
 }
 
-// Is reports whether task is still the one that was set aside.
+// Is reports whether task is the task that was set aside, and has not been rewritten since.
 func (a Aside) Is(task Task) bool { return task.is(a.Task, a.Title, a.Sum) }
 
-// Reopen takes back a task that was set aside, and forgets its failures. An empty Task means all tasks.
+// Reopen opens a task again that was set aside, and forgets its failures. An empty Task means all tasks.
 type Reopen struct {
 	Task string `json:"task,omitempty"`
-	// Withdrawn says that the task's landed work no longer counts for it. Accepted says that a person has accepted that
+	// Withdrawn and Accepted make the event about a pending task instead. Withdrawn says that the task is no longer
+	// pending, for example because its commit has left the branch. Accepted says that a person has accepted the task's
 	// work.
 	Withdrawn bool `json:"withdrawn,omitempty"`
 	Accepted  bool `json:"accepted,omitempty"`
@@ -338,7 +351,7 @@ type Rollback struct {
 	Ref   string     `json:"ref"`
 	Tasks []string   `json:"tasks,omitempty"`
 	Tree  Checkpoint `json:"tree"`
-	// These fields restore the state at the end of that iteration.
+	// These fields hold parts of the loop's state as they were at the end of the iteration that the loop returns to.
 	Ticked      []string  `json:"ticked,omitempty"`
 	Job         Job       `json:"job,omitzero"`
 	Provisional []string  `json:"provisional,omitempty"`
@@ -348,11 +361,11 @@ type Rollback struct {
 	Commits []string `json:"commits,omitempty"`
 }
 
-// Discard removes a loop's branches, workspaces and refs. Such a loop cannot go on.
+// Discard records that a loop's branches, workspaces and refs have been removed. Such a loop cannot go on.
 type Discard struct {
 	// Tasks lists the tasks whose work was removed with the branch.
 	Tasks []string `json:"tasks,omitempty"`
-	// Staying lists the tasks that were taken back only on the branch, so that the user's branch still has their work.
+	// Staying lists the tasks whose work was undone only on the removed branch. The user's branch still has their work.
 	Staying []string `json:"staying,omitempty"`
 }
 
@@ -360,11 +373,12 @@ type Discard struct {
 type Note struct {
 	Text    string `json:"text"`
 	Warning bool   `json:"warning,omitempty"`
-	// Task is set for a note that no longer holds once that task has landed.
+	// Task is set if the note is true only until that task's work has landed.
 	Task string `json:"task,omitempty"`
 	// Branched is set if a task has got a branch of its own.
 	Branched *TaskBranch `json:"branched,omitempty"`
-	// Traffic is what the sandbox has sent and refused since the last note with traffic. Text may then be empty.
+	// Traffic lists the hosts that the sandbox has sent data to, or was refused, since the last note with traffic. Text
+	// may be empty if Traffic is set.
 	Traffic []HostUse `json:"traffic,omitempty"`
 	// Effort is the time that ralph has spent since the last note with an effort. Text may then be empty.
 	Effort Effort `json:"effort,omitzero"`
@@ -374,9 +388,9 @@ type Note struct {
 type End struct {
 	Status Status `json:"status"`
 	Reason string `json:"reason,omitempty"`
-	// Unfinished says that the same command continues this loop.
+	// Unfinished says that running the same command again continues this loop.
 	Unfinished bool `json:"unfinished,omitempty"`
-	// MayHaveIllegalEdits says that an agent's illegal edits may still be in the files, so those must not be taken for
-	// a person's.
+	// MayHaveIllegalEdits says that the files may still hold edits that the agent was not allowed to make. ralph must
+	// not mistake those edits for a person's.
 	MayHaveIllegalEdits bool `json:"untidy,omitempty"`
 }

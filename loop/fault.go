@@ -14,8 +14,8 @@ import (
 // again a few times, and then blocks the loop. No task is set aside for it and no guardrail is written, so a resumed
 // loop goes on where it was.
 
-// FaultPause returns how long to wait before a step is tried again, after the machine has failed it a number of times.
-// It reports false if the step should not be tried again.
+// FaultPause returns how long to wait before trying a step again that has failed `failures` times through a fault of
+// the machine. It reports false if the step should not be tried again.
 func FaultPause(failures int) (time.Duration, bool) {
 	const retries = 2
 	return time.Duration(2*failures-1) * time.Second, failures <= retries
@@ -29,7 +29,7 @@ type Refusal struct {
 	Missing string `json:"missing,omitempty"`
 }
 
-// Cause says what the machine lacks, or is empty if the refusal does not tell.
+// Cause describes the fault of the machine that made git refuse the commit. It returns "" if no such fault is known.
 func (r Refusal) Cause() string {
 	switch {
 	case r.Signing:
@@ -63,12 +63,12 @@ func MissingProgram(output string) (name, line string) {
 	return "", ""
 }
 
-// These are the shell's exit codes for a program that cannot be run, and for one that is not there.
+// These are the shell's exit codes for a program that cannot be executed, and for a program that does not exist.
 const cannotExecute, notFound = 126, 127
 
 // Suspect returns a failed step that may be the machine's fault. The caller runs that step on the last good commit
-// before it records the judgement. A gate is slow and seldom the machine's fault, so it is a suspect only if it cannot
-// run or keeps failing.
+// before it records the judgement. A gate is slow to run, and its failure is seldom the machine's fault. So Suspect
+// returns a gate only if the gate cannot be run at all or keeps failing.
 func (s State) Suspect(j Judgement) (GateResult, bool) {
 	hasFailed := j.Outcome == Failed || j.Outcome == SetAside || j.Refusal != nil && j.Outcome != MachineFault
 	if !hasFailed || j.Control != nil || j.GaveUp != "" || j.Blocked {
@@ -89,7 +89,8 @@ func (s State) Suspect(j Judgement) (GateResult, bool) {
 	return GateResult{}, false
 }
 
-// machineFault says why a failure is the machine's fault. It returns "" if it is the task's.
+// machineFault says why the failure in a judgement is the machine's fault. It returns "" if the failure is the task's
+// fault.
 func machineFault(j Judgement) string {
 	if j.Refusal != nil && j.Refusal.Cause() != "" {
 		return j.Refusal.Cause() + ": " + j.Gates[len(j.Gates)-1].LastWords()
@@ -98,7 +99,9 @@ func machineFault(j Judgement) string {
 	if control == nil || control.Passed {
 		return ""
 	}
-	// A hook may refuse flaws that the project already had. The task goes on as long as it changes the hook's output.
+	// A git hook that also fails on the last good commit may be objecting to flaws that the project already had. The
+	// agent may be able to fix those, so the machine is not blamed as long as the task's work changes the hook's
+	// output.
 	if j.Refusal != nil && j.Outcome != SetAside && !control.FailsLike(j.Gates[len(j.Gates)-1]) {
 		return ""
 	}
@@ -114,16 +117,17 @@ func (g GateResult) FailsLike(other GateResult) bool {
 	return !g.Passed && !other.Passed && signature(g.Output) == signature(other.Output)
 }
 
-// Appeal is a task that was set aside for a red gate, in a loop whose gates run in the project's own folder. The gate
-// could not be tried on the last good commit while that folder held the task's work. The next check, which comes after
-// the work is put away, shows whether the gate is red without it.
+// Appeal is a second chance for a task that was set aside because of a red gate, in a loop whose gates run in the
+// project's own folder. ralph could not try the gate on the last good commit while that folder held the task's work.
+// The next run of the gates comes after the work has been put away, and shows whether the gate is red even without the
+// work.
 type Appeal struct {
 	Turn Turn   `json:"turn"`
 	Gate string `json:"gate"`
 }
 
-// Reopens reports whether a check opens the appealed task again, because its gate is red even without its work. The
-// turn names that task.
+// Reopens reports whether a run of the gates opens the task in [State.Appeal] again. It does if the task's red gate is
+// still red without the task's work. The returned Turn holds the task's id and title.
 func (s State) Reopens(check Check) (Turn, bool) {
 	if s.Appeal == nil {
 		return Turn{}, false
@@ -132,7 +136,7 @@ func (s State) Reopens(check Check) (Turn, bool) {
 	return s.Appeal.Turn, ran && !result.Passed
 }
 
-// LastWords puts the end of the gate's output on one line.
+// LastWords returns the last few lines of the gate's output, joined into one line.
 func (g GateResult) LastWords() string {
 	const most = 3
 	var lines []string
@@ -147,13 +151,15 @@ func (g GateResult) LastWords() string {
 // broke reports whether the agent crashed, or was stopped before its model had answered.
 func (r Run) broke() bool { return r.Ending.Kind == Crashed || r.Ending.Kind == Stalled && !r.Worked }
 
-// Suspension is a task that was set aside because the agent kept crashing on it. That becomes final once an agent has
-// finished a later turn, since the task must then have been the cause.
+// Suspension is a task that was set aside because the agent kept crashing on it. The task is opened again if the agent
+// turns out to crash on other tasks too. Once an agent has finished a later turn, the task must have been the cause,
+// and it stays set aside.
 type Suspension struct {
 	Task string `json:"task"`
-	// Turn is the latest turn that had begun by then.
+	// Turn is the number of the latest turn that had begun when the task was set aside.
 	Turn int `json:"turn"`
 }
 
-// freeCuts is how many runs in a row may spend money and then hit a rate limit or an outage, before they count.
+// freeCuts is how many runs in a row may spend money and then hit a rate limit or an outage without using up an
+// iteration or a retry.
 const freeCuts = 2

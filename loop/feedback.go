@@ -8,12 +8,12 @@ const maxFeedback = 200
 // Feedback is what a person has told the loop about one task. Only that task's prompts carry it.
 type Feedback struct {
 	Task string `json:"task"`
-	// Question is what the agent had asked, if it had, and Answer is what the person said.
+	// Question is what the agent had asked about the task, and may be empty. Answer is what the person said.
 	Question string `json:"question,omitempty"`
 	Answer   string `json:"answer,omitempty"`
 	// Kept is the git ref with the work that was taken out of the project's folder when the task was set aside.
 	Kept string `json:"kept,omitempty"`
-	// Rejected is the change that the person has sent back. Answer then says why, and may be empty.
+	// Rejected is the change that the person has rejected. Answer then gives the person's reason, and may be empty.
 	Rejected *Span `json:"rejected,omitempty"`
 }
 
@@ -32,7 +32,8 @@ func (s State) UnreadNotes() []string {
 	if len(s.Workers) == 0 || slices.ContainsFunc(s.Workers, func(w Worker) bool { return !w.Unread }) {
 		return nil
 	}
-	// Each worker holds the notes that have come since its last prompt, so no worker has read the shortest list.
+	// Each worker holds the notes that have arrived since its last prompt. So the shortest of these lists holds the
+	// notes that no worker has read.
 	return slices.MinFunc(s.Workers, func(a, b Worker) int { return len(a.Notes) - len(b.Notes) }).Notes
 }
 
@@ -42,8 +43,8 @@ const (
 	maxAssumption  = 400
 )
 
-// AssumptionsIn returns the guesses that an agent reports in its final message. A tag counts only where a promise would
-// count.
+// AssumptionsIn returns the guesses that an agent reports in <assumed> tags in its final message. A tag must be a whole
+// sentence or line in the agent's own words, so a tag in code, in a quotation or in a repeat of the prompt is ignored.
 func AssumptionsIn(message, prompt string) []string {
 	var assumptions []string
 	for _, text := range tagTexts(ownLines(message, prompt), "assumed") {

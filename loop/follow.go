@@ -5,14 +5,15 @@ import (
 	"time"
 )
 
-// WhyFollow is the reason of a pause in which a loop waits for new tasks. Unlike any other pause, it counts against
-// the time limit, and it ends by itself.
+// WhyFollow is the reason that is recorded for a pause in which a loop waits for new tasks. Unlike any other pause,
+// this pause uses up the loop's time limit, and ends without a person resuming the loop.
 const WhyFollow = "follow"
 
 // WaitsForTasks reports whether the loop has nothing left to do, and waits for its list to grow.
 func (s State) WaitsForTasks() bool { return s.Status == StatusPaused && s.Following }
 
-// afterList returns the step of a loop that has nothing left to do.
+// afterList returns the next step of a loop that has no task left. The loop either ends or, with --follow, waits for
+// new tasks.
 func (s scheduler) afterList(at Situation, tasks []Task) Step {
 	_, mustEnd := s.obstacle(at, Task{})
 	switch {
@@ -24,7 +25,7 @@ func (s scheduler) afterList(at Situation, tasks []Task) Step {
 	return Step{Do: Follow}
 }
 
-// whileFollowing returns the step of a loop that waits for new tasks.
+// whileFollowing returns the next step of a loop that is waiting for new tasks.
 func (s scheduler) whileFollowing(at Situation) Step {
 	if at.Worker > 0 {
 		return Step{}
@@ -44,8 +45,9 @@ func (s scheduler) whileFollowing(at Situation) Step {
 	return Step{Until: s.followsUntil()}
 }
 
-// EndOfWait returns how a loop ends if something stops its wait for new tasks. Unless a task has just arrived, the list
-// decides the status, so that finished work is not reported as a failure.
+// EndOfWait returns how a loop ends if something, such as a limit, stops its wait for new tasks. If a new task has just
+// arrived, the result is `end`. Otherwise the state of the list decides the status, so that finished work is not
+// reported as a failure.
 func (s State) EndOfWait(at Situation, end End) End { return scheduler{&s}.endOfWait(at, end) }
 
 func (s scheduler) endOfWait(at Situation, end End) End {

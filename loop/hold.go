@@ -11,7 +11,8 @@ import (
 const (
 	firstLimitWait   = 2 * time.Minute
 	longestLimitWait = 30 * time.Minute
-	// A stated reset that has already passed is retried soon, but not in a tight loop.
+	// staleResetWait is the first wait after a rate limit whose stated reset time has already passed. The agent is
+	// tried again soon, but not in a tight loop.
 	staleResetWait = 5 * time.Second
 
 	defaultNetworkRetry = 5 * time.Second
@@ -21,16 +22,16 @@ const (
 // Roster says which of a loop's agents can be called, and how long the others must wait.
 type Roster struct {
 	agents []Agent
-	// holds has one entry for each agent.
+	// holds says, for each agent, until when it must not be called.
 	holds  []Hold
 	limits Limits
-	// hasOwnCritic says that one of the agents is only the critic.
+	// hasOwnCritic says that the user has chosen one of the agents as the critic. That agent works on no task.
 	hasOwnCritic bool
-	// seed differs between loops and between turns.
+	// seed is the input from which jitter is computed. It differs between loops and between turns.
 	seed string
 }
 
-// Roster returns the loop's agents as they stand in this state.
+// Roster returns the loop's agents, together with the waits that this state records for them.
 func (s State) Roster() Roster {
 	c := s.Contract
 	return Roster{
@@ -39,7 +40,8 @@ func (s State) Roster() Roster {
 	}
 }
 
-// HoldUntil returns when to try an agent again whose run has just ended. It returns zero if no wait is needed.
+// HoldUntil returns the time at which an agent may be called again, after its run has ended at a rate limit or an
+// outage. It returns the zero time if the run ended in any other way.
 func (r Roster) HoldUntil(run Run, now time.Time) time.Time {
 	if !run.Ending.Kind.Transient() {
 		return time.Time{}
@@ -49,7 +51,7 @@ func (r Roster) HoldUntil(run Run, now time.Time) time.Time {
 	case resets.After(now):
 		return resets
 	case hold.Until.After(now):
-		// Another worker has already met the same trouble.
+		// Another worker has already hit the same rate limit or outage, so its wait is kept and not made longer.
 		return hold.Until
 	case !resets.IsZero():
 		return now.Add(doubled(staleResetWait, hold.Count, longestLimitWait))
@@ -60,13 +62,15 @@ func (r Roster) HoldUntil(run Run, now time.Time) time.Time {
 	return now.Add(min(wait+r.jitter(wait/5), cmp.Or(r.limits.NetworkMax, defaultNetworkMax)))
 }
 
-// RateLimitWait returns the wait after a rate limit that gives no reset time. Count is how many came right before it.
+// RateLimitWait returns how long to wait after a rate limit that gives no reset time. The parameter `count` is the
+// number of waits in a row before this one, each of which doubles the result.
 func (l Limits) RateLimitWait(count int) time.Duration {
 	first := cmp.Or(l.LimitWait, firstLimitWait)
 	return doubled(first, count, max(first, longestLimitWait))
 }
 
-// OutageWait returns the wait after an outage. Count is how many came right before it.
+// OutageWait returns how long to wait after an outage. The parameter `count` is the number of waits in a row before
+// this one, each of which doubles the result.
 func (l Limits) OutageWait(count int) time.Duration {
 	return doubled(cmp.Or(l.NetworkRetry, defaultNetworkRetry), count, cmp.Or(l.NetworkMax, defaultNetworkMax))
 }
@@ -78,7 +82,8 @@ func doubled(wait time.Duration, times int, longest time.Duration) time.Duration
 	return min(wait, longest)
 }
 
-// jitter returns a wait that differs between loops and between turns, but is the same when a journal is replayed.
+// jitter returns a pseudo-random duration that is shorter than `most`. The duration differs between loops and between
+// turns, but is the same when a journal is replayed.
 func (r Roster) jitter(most time.Duration) time.Duration {
 	sum := fnv.New32a()
 	_, _ = sum.Write([]byte(r.seed))
@@ -91,7 +96,8 @@ func (r Roster) serves(index int, role Role) bool {
 	return isCritic == (role == RoleCritic && r.hasOwnCritic)
 }
 
-// FreeAgent returns the index of the first agent that may play a role and is not on hold.
+// FreeAgent returns the index of the first agent that may play the given role and is not waiting out a rate limit or an
+// outage.
 func (r Roster) FreeAgent(role Role, now time.Time) (int, bool) {
 	for i, hold := range r.holds {
 		if r.serves(i, role) && !hold.Until.After(now) {
@@ -101,7 +107,8 @@ func (r Roster) FreeAgent(role Role, now time.Time) (int, bool) {
 	return 0, len(r.holds) == 0
 }
 
-// firstHold returns the hold that ends first. It reports false unless every agent for the role is on hold.
+// firstHold returns the wait that ends first, among the agents that may play the given role. It reports false if one of
+// those agents can be called now.
 func (r Roster) firstHold(role Role, now time.Time) (Hold, bool) {
 	if _, free := r.FreeAgent(role, now); free {
 		return Hold{}, false
@@ -115,8 +122,8 @@ func (r Roster) firstHold(role Role, now time.Time) (Hold, bool) {
 	return first, !first.Until.IsZero()
 }
 
-// Waiting returns the hold that a running loop is waiting for, because no agent can work or no critic can judge a
-// claim. It reports false if the loop is not waiting.
+// Waiting reports whether a running loop cannot go on because all the agents or critics that it needs are rate-limited
+// or unreachable. If so, it returns the wait that ends first.
 func (s State) Waiting(now time.Time) (Hold, bool) {
 	if s.Status != StatusRunning {
 		return Hold{}, false
@@ -135,11 +142,11 @@ func (h Hold) Reason() string {
 	return "model service unreachable: " + Headline(h.Detail)
 }
 
-// Hold keeps every worker off an agent that is limited or unreachable.
+// Hold is a wait during which no worker calls an agent, because the agent is rate-limited or unreachable.
 type Hold struct {
 	Until  time.Time  `json:"until,omitzero"`
 	Kind   EndingKind `json:"kind,omitempty"`
 	Detail string     `json:"detail,omitempty"`
-	// Count is how many holds came in a row; the wait grows with it.
+	// Count is the number of such waits in a row. Each further wait is longer.
 	Count int `json:"count,omitempty"`
 }

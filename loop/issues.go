@@ -8,12 +8,12 @@ import (
 
 // Issues names issues on GitHub, by their numbers or by a label.
 type Issues struct {
-	// Numbers are in order, with commas between them.
+	// Numbers holds the issues' numbers in ascending order, separated by commas.
 	Numbers string `json:"numbers,omitempty"`
 	Label   string `json:"label,omitempty"`
 }
 
-// IssuesOf returns the issues with some numbers or a label. The order of the numbers and any repeats make no
+// IssuesOf returns the Issues value for the given numbers or label. The order of the numbers and any repeats make no
 // difference.
 func IssuesOf(numbers []int, label string) Issues {
 	var words []string
@@ -56,5 +56,6 @@ const importedPrefix = ".ralph/runs/github-"
 // path.
 func ImportedList(source string) string { return importedPrefix + checksum([]byte(source)) + ".jsonl" }
 
-// IsImported reports whether ralph has made the list. Edits to such a file are ignored; only the trusted copy counts.
+// IsImported reports whether ralph has made the list from a source on GitHub. ralph ignores edits to such a file, and
+// uses only its trusted copy.
 func IsImported(list string) bool { return strings.HasPrefix(list, importedPrefix) }

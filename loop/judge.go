@@ -12,17 +12,18 @@ import (
 )
 
 const (
-	// maxStreak is how many similar failures in a row set a task aside.
+	// maxStreak is the default number of similar failures in a row after which a task is set aside.
 	maxStreak = 3
 	// taskIterations is how many iterations a task may take if its list gives no limit.
 	taskIterations = 10
 )
 
-// verdict is an outcome with its reason. A failure has a signature.
+// verdict is an outcome with its reason. A failure also has a signature, which is a checksum that is equal for similar
+// failures.
 type verdict struct {
 	outcome           Outcome
 	reason, signature string
-	// excused is as in [Judgement].
+	// excused says that the iteration does not count against its task, because the loop itself cut the work short.
 	excused bool
 }
 
@@ -103,7 +104,8 @@ func (job Job) denials() string {
 	return "; the agent was not allowed " + strings.Join(job.Denied, ", ")
 }
 
-// JobOn returns a worker's job. If onto is not nil, the job's work is taken to stand on that newer tree.
+// JobOn returns a worker's job. If `onto` is not nil, it returns the job as it is after its work has been moved on top
+// of that newer tree.
 func (s State) JobOn(worker int, onto *Checkpoint) Job {
 	if onto == nil {
 		return s.Workers[worker].Job
@@ -115,7 +117,8 @@ func (r referee) weigh(w Worker, ev Evidence) verdict {
 	task, ending := w.Turn.Task, w.Run.Ending
 	broken := w.Job.Broken(ev.Gates)
 	isBroken := len(broken) > 0
-	// A review needs no claim. Neither does a repair, which is finished as soon as the gates are green.
+	// A review is treated as claimed even if its agent made no claim. The same goes for the task that repairs red
+	// gates, as soon as the gates are green.
 	claimed := ev.Claimed || task == ReviewTask || task == RepairTask && !isBroken
 	switch {
 	case ev.GaveUp != "":
@@ -145,7 +148,8 @@ func (r referee) weigh(w Worker, ev Evidence) verdict {
 	return v
 }
 
-// weighLateNote holds up a claim that would land although no model has read the user's latest note.
+// weighLateNote decides on a claim that is ready to land, but whose agent has not read the user's latest note. The
+// claim goes to the critic if that is possible. Otherwise the agent gets another turn.
 func (r referee) weighLateNote(ev Evidence) verdict {
 	c := r.Contract
 	hasCritic := c.HasCritic() && c.Critic != CriticNever && !c.Goal.Preset.WritesDocument()
@@ -155,7 +159,7 @@ func (r referee) weighLateNote(ev Evidence) verdict {
 	return excuse("the user has sent a note meanwhile, which the work must heed")
 }
 
-// weighProof decides on a claim whose gates are in order.
+// weighProof decides on a claim that has broken no gate. The decision depends on the proof and on the critic's answer.
 func (r referee) weighProof(task string, ev Evidence) verdict {
 	need := r.needForCritic(task, ev)
 	switch {
@@ -186,10 +190,11 @@ func (job Job) Broken(gates []GateResult) []GateResult {
 	})
 }
 
-// Before returns the result that a gate had on the job's base, if that is known.
+// Before returns the result that a gate had on the tree that the job started from, and reports whether that result is
+// known.
 func (job Job) Before(command string) (GateResult, bool) { return resultOf(job.BaselineGates, command) }
 
-// taskLimit is how many iterations a task may take; zero is unlimited.
+// taskLimit returns how many iterations a task may take. Zero means no limit.
 func (r referee) taskLimit(task Task) int {
 	switch task.ID {
 	case PromptTask:
@@ -239,8 +244,8 @@ func resultOf(gates []GateResult, command string) (GateResult, bool) {
 	return GateResult{}, false
 }
 
-// Ticks returns the tasks that a judgement closes: the judged task and all provisional tasks. It closes none unless
-// every gate is green on a tree that holds no unfinished work.
+// Ticks returns the tasks that a judgement closes. These are the judged task, and the pending tasks that were waiting
+// for green gates. It returns none unless every gate is green on a tree that holds no unfinished work.
 func (s State) Ticks(j Judgement) []string {
 	if j.Outcome != Accepted || s.Workers[j.Turn.Worker].Parked.Task != "" {
 		return nil
@@ -265,7 +270,7 @@ func (r referee) needForCritic(task string, ev Evidence) string {
 	case len(ev.Doubts) > 0:
 		return "there is a doubt: " + ev.Doubts[0]
 	case task == ReviewTask:
-		// A review makes no claim that a critic could judge.
+		// The critic is not needed for a review, because a review makes no claim that the critic could judge.
 		return ""
 	case !ev.Touched:
 		return idleClaim
@@ -279,8 +284,9 @@ func (r referee) needForCritic(task string, ev Evidence) string {
 	return "passing tests do not show that the whole task is done"
 }
 
-// retriesDecide reports whether the limit on retries decides what happens when the agent keeps crashing on a task. If
-// not, the task is set aside, and the next task shows whether the agent crashes on every task.
+// retriesDecide reports whether a task on which the agent keeps crashing stays open until the limit on retries blocks
+// the loop. If it reports false, the task can be set aside, and the next task shows whether the agent crashes on every
+// task.
 func (r referee) retriesDecide(job Job, list []Task) bool {
 	_, hasNext := Pick(r.Tasks(list), []Task{r.Task(list, job.Task)})
 	return r.Blocker != "" || job.Task == PromptTask || !hasNext && !r.Answered

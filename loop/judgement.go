@@ -2,11 +2,13 @@ package loop
 
 // Evidence is what ralph found after a turn.
 type Evidence struct {
-	// Claimed is true for a claim of any form: the promise, the tool call, the tick.
+	// Claimed says that the agent has claimed its task. It can do so with the promise, with a tool call, or by ticking
+	// the task in the list.
 	Claimed bool `json:"claimed,omitempty"`
 	// GaveUp is the agent's reason for marking its own task blocked.
 	GaveUp string `json:"gave_up,omitempty"`
-	// Changed says that this turn has changed the tree. Touched says that any turn of the task has.
+	// Changed says that this turn has changed the files. Touched says that this turn or an earlier turn of the task has
+	// changed them.
 	Changed bool         `json:"changed,omitempty"`
 	Touched bool         `json:"touched,omitempty"`
 	Gates   []GateResult `json:"gates,omitempty"`
@@ -19,7 +21,8 @@ type Evidence struct {
 	Doubts    []string    `json:"concerns,omitempty"`
 	Inspected []Inspected `json:"inspected,omitempty"`
 	Critique  *Critique   `json:"critique,omitempty"`
-	// Control is the result of running the step that [State.Suspect] named on the last good commit.
+	// Control is the result of running the failed step again on the last good commit, to see whether the machine is at
+	// fault. [State.Suspect] chooses that step.
 	Control *GateResult `json:"control,omitempty"`
 	// Refusal is set if git would not make the commit. The last of the Gates then has git's output.
 	Refusal *Refusal `json:"refusal,omitempty"`
@@ -35,19 +38,22 @@ type Outcome string
 const (
 	// Accepted closes the task.
 	Accepted Outcome = "accepted"
-	// AcceptedProvisionally commits the task, which gets its tick once every gate is green.
+	// AcceptedProvisionally means that the work lands although a gate is still red. The task is pending, and gets its
+	// tick once every gate is green.
 	AcceptedProvisionally Outcome = "provisional"
-	// AwaitsPerson commits the task, and leaves its tick to a person, since there is neither proof nor a critic.
+	// AwaitsPerson means that the work lands, but a person must accept the task, because there is neither proof nor a
+	// critic.
 	AwaitsPerson Outcome = "awaiting"
-	// Progressed is work that is not finished and has not failed.
+	// Progressed means that the work is not finished and has not failed.
 	Progressed Outcome = "progress"
-	// Failed is a failed attempt.
+	// Failed means that the attempt has failed, and that the task stays open.
 	Failed Outcome = "failed"
-	// SetAside is the failed attempt that ends work on the task.
+	// SetAside means that the loop gives up on the task.
 	SetAside Outcome = "set_aside"
 	// AskCritic means that the caller must run the critic, and then judge again with its Critique.
 	AskCritic Outcome = "ask_critic"
-	// MachineFault means that no agent could repair the failure, so the turn is not judged yet. See [FaultPause].
+	// MachineFault means that the failure is the machine's fault, so no agent could repair it. The turn is judged again
+	// after the wait that [FaultPause] gives.
 	MachineFault Outcome = "machine_fault"
 )
 
@@ -61,16 +67,17 @@ type Judgement struct {
 	Turn Turn `json:"turn"`
 	Evidence
 	Outcome Outcome `json:"outcome"`
-	// Grade is set for a task that lands, unless the task waits for a person.
+	// Grade says how strong the evidence for the work is. It is set if a task's work lands, unless the task waits for a
+	// person.
 	Grade Grade `json:"proof,omitempty"`
-	// TaskSum is a checksum of what the task asks for, from [Task.Sum]. It is set if the task's work lands, or if the
-	// loop gives up on the task.
+	// TaskSum is a checksum of what the task asks for, from [Task.Sum]. If the task becomes pending or is set aside,
+	// ralph uses it later to tell whether the task has been rewritten.
 	TaskSum string `json:"task_sum,omitempty"`
 	// Reason says why a claim was refused or an attempt failed.
 	Reason string `json:"reason,omitempty"`
-	// Signature is equal for two attempts that failed in the same way.
+	// Signature is a checksum of the failure. It is equal for two attempts that failed in the same way.
 	Signature string `json:"signature,omitempty"`
-	// Summary is the agent's account of the turn, and Question what it asked a person.
+	// Summary is the agent's own description of the turn. Question is what the agent has asked a person.
 	Summary  string `json:"summary,omitempty"`
 	Question string `json:"question,omitempty"`
 	// Blocked says that the agent declared that it cannot go on. Question then holds its reason.
@@ -85,17 +92,21 @@ type Judgement struct {
 
 	// The remaining fields record what ralph did after the judgement.
 
-	// Commit is the tip after the work landed, and Ticked the tasks that it closed.
+	// Commit is the branch's latest commit after the work has landed. Ticked lists the tasks that the landing has
+	// closed.
 	Commit string   `json:"commit,omitempty"`
 	Ticked []string `json:"ticked,omitempty"`
-	// Unchecked says that the project's tree is not quite the one that the gates saw.
+	// Unchecked says that the project's files after the landing may differ from those that the gates ran on, so the
+	// gates must run again.
 	Unchecked bool `json:"unchecked,omitempty"`
-	// Unmerged says why the user's branch did not follow the landing, if it did not.
+	// Unmerged says why the user's branch could not be updated with the landed work. It is empty if the branch was
+	// updated.
 	Unmerged string `json:"unmerged,omitempty"`
-	// Stat is what the turn changed, and Landed what the whole task did, once it has landed.
+	// Stat is the size of this turn's change. Landed is the size of the whole task's change, and is set once the task
+	// has landed.
 	Stat   Stat `json:"stat,omitzero"`
 	Landed Stat `json:"landed,omitzero"`
-	// Tree is the loop's tree after a landing, and otherwise the worker's.
+	// Tree is the loop's tree if the work has landed. Otherwise it is the tree in the worker's workspace.
 	Tree    Checkpoint `json:"tree"`
 	Pins    Pins       `json:"pins"`
 	Helpers []string   `json:"helpers,omitempty"`

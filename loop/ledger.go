@@ -18,7 +18,7 @@ func (s Span) Reversed() Span { return Span{From: s.To, To: s.From} }
 type Ledger struct {
 	// State is the loop after its last event.
 	State State
-	// HasOthersChanges says that the loop's tree has taken in changes that no task has made.
+	// HasOthersChanges says that the loop's tree includes changes that no task has made, such as a person's edits.
 	HasOthersChanges bool
 
 	tasks map[string]*TaskWork
@@ -30,11 +30,12 @@ type Ledger struct {
 type TaskWork struct {
 	// Landed holds the changes that have landed, the oldest first. There are several if the task was opened again.
 	Landed []Span
-	// Mixed holds those landings that were made in a tree with uncommitted changes of the user's.
+	// Mixed holds the landings that happened while the project had uncommitted changes of the user's.
 	Mixed []MixedLanding
 	// TakenBack holds each change that has landed and that a person has since taken back.
 	TakenBack []Span
-	// Revert is the latest commit that reverts the task. It is empty if the task's commit was taken out instead.
+	// Revert is the latest commit that reverts the task's work. It is empty if the task's commit was removed from the
+	// history instead.
 	Revert string
 	// GatesBefore is the gates' result before the first change landed.
 	GatesBefore []GateResult
@@ -63,8 +64,8 @@ func ReadLedger(events iter.Seq2[Event, error]) (*Ledger, error) {
 	return l, nil
 }
 
-// LedgerBeside returns an empty ledger, and the same events. The ledger fills as the caller reads them, so one reading
-// of a long journal serves both.
+// LedgerBeside returns an empty ledger, and an iterator that yields the same events as `events`. The ledger is filled
+// as the caller runs the iterator, so a long journal needs to be read only once.
 func LedgerBeside(events iter.Seq2[Event, error]) (*Ledger, iter.Seq2[Event, error]) {
 	l := &Ledger{tasks: map[string]*TaskWork{}, commits: map[string]bool{}}
 	return l, func(yield func(Event, error) bool) {
@@ -88,7 +89,7 @@ func (l *Ledger) Work(task string) TaskWork {
 	return TaskWork{}
 }
 
-// HasWorkedOn reports whether the loop has had a turn on a task, or has landed work for it.
+// HasWorkedOn reports whether the loop has judged a turn on a task, or has any other record of work on it.
 func (l *Ledger) HasWorkedOn(task string) bool { return l.tasks[task] != nil }
 
 // Landed returns every change that has landed and has not been taken back, in no fixed order.
@@ -100,7 +101,7 @@ func (l *Ledger) Landed() []Span {
 	return all
 }
 
-// HasMade reports whether ralph itself has made a commit for this loop.
+// HasMade reports whether ralph itself has made the given commit for this loop.
 func (l *Ledger) HasMade(commit string) bool { return l.commits[commit] }
 
 func (l *Ledger) entry(task string) *TaskWork {
@@ -180,14 +181,16 @@ func (l *Ledger) settled(done Settlement) {
 			work.Revert = done.To
 		}
 	}
-	// If the last commit was taken out, the branch is at an older one, which may be the user's.
+	// The branch's new commit is recorded as ralph's own, unless the errand only removed the last commit. In that case
+	// the branch points to an older commit, which may be the user's.
 	if done.To != done.From && done.To != done.Renamed(done.From) {
 		l.commits[done.To] = true
 	}
 	if len(done.Replaced) == 0 {
 		return
 	}
-	// The first entry maps the commit that was taken out to its parent, which ralph may not have made.
+	// The rewritten commits are recorded as ralph's own. The first entry is skipped, because it maps the removed commit
+	// to its parent, which ralph may not have made.
 	for _, replaced := range done.Replaced[1:] {
 		l.commits[replaced.To] = true
 	}

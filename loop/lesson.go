@@ -11,8 +11,9 @@ const (
 	maxLesson  = 600
 )
 
-// LessonsIn returns the lessons for later tasks in an agent's final message. A tag counts only where a promise would
-// count.
+// LessonsIn returns the lessons for later tasks that an agent gives in <lesson> tags in its final message. A tag must
+// be a whole sentence or line in the agent's own words, so a tag in code, in a quotation or in a repeat of the prompt
+// is ignored.
 func LessonsIn(message, prompt string) []Guardrail {
 	var lessons []Guardrail
 	for _, text := range tagTexts(ownLines(message, prompt), "lesson") {
@@ -29,8 +30,8 @@ const (
 	stuckTrigger = "Working on "
 )
 
-// LessonFrom returns the automatic guardrail for a task that is being set aside. It reports false if the failure has
-// nothing to teach.
+// LessonFrom returns the guardrail that ralph writes automatically when it sets a task aside. It reports false if the
+// failure has nothing to teach, as when the agent crashed.
 func (job Job) LessonFrom(j Judgement) (Guardrail, bool) {
 	if j.Outcome != SetAside || j.GaveUp != "" || j.Blocked || j.AgentBroke || j.Turn.Task == ReviewTask {
 		return Guardrail{}, false
@@ -59,8 +60,8 @@ func (g Guardrail) stuckOn() (string, bool) {
 	return title, isStuck && g.Trigger == stuckTrigger+title
 }
 
-// IsAbout reports whether the guardrail is an automatic one about a task. The title must match too, because lists reuse
-// their ids, and because a guardrail from an earlier release has no id.
+// IsAbout reports whether ralph wrote the guardrail automatically about the task with the given id and title. The title
+// is compared too, because lists reuse their ids, and because a guardrail from an earlier release has no id.
 func (g Guardrail) IsAbout(id, title string) bool {
 	about, isAutomatic := g.stuckOn()
 	return isAutomatic && about == Headline(title) && (g.Task == "" || g.Task == id)

@@ -5,10 +5,12 @@ import (
 	"slices"
 )
 
-// This file joins a task list with what only the loop knows about its tasks.
+// This file combines a task list with what only the loop knows about its tasks, such as which of them are pending or
+// set aside.
 
-// Tasks returns the list with the marks that only the loop knows: provisional, awaiting, and blocked for a task that
-// was set aside. For a loop with no list, it returns the prompt as the only task.
+// Tasks returns the list with the marks that its file does not have. A pending task is marked [Provisional] or
+// [Awaiting], and a task that was set aside is marked [Blocked]. For a loop with no list, Tasks returns the prompt as
+// the only task.
 func (s State) Tasks(list []Task) []Task {
 	if s.Contract.Goal.List == "" {
 		list = []Task{s.promptTask()}
@@ -35,7 +37,8 @@ func (s State) Tasks(list []Task) []Task {
 	return list
 }
 
-// Task returns the task with an id. The task may come from the list, or be one that ralph has made up.
+// Task returns the task with the given id. It is a task from the list, or one that ralph has made up, such as
+// [RepairTask].
 func (s State) Task(list []Task, id string) Task {
 	switch id {
 	case PromptTask:

@@ -36,7 +36,7 @@ func (j Judgement) CommitMessage() string {
 		case subject == "" && conventional().MatchString(bare):
 			subject = Headline(bare)
 		case strings.HasPrefix(strings.ToLower(bare), strings.ToLower(proofTrailer)):
-			// The line is dropped, because an agent must not grade its own work.
+			// A Ralph-Proof trailer in the agent's summary is dropped, because an agent must not grade its own work.
 		default:
 			body = append(body, line)
 		}
@@ -87,7 +87,8 @@ func subjectFor(turn Turn) string {
 	return title
 }
 
-// lowerFirst lowers the capital of a plain word, and leaves a name such as "API" alone.
+// lowerFirst changes the first letter of title to lower case, unless the first word is a name in capitals, such as
+// "API".
 func lowerFirst(title string) string {
 	first, size := utf8.DecodeRuneInString(title)
 	if second, _ := utf8.DecodeRuneInString(title[size:]); !unicode.IsLower(second) {

@@ -6,10 +6,12 @@ import (
 	"strings"
 )
 
-// FilesToChange lists the single files that a task asks to have changed. They come from its Files and Only, and from a
-// title that asks for an edit. "Add a lint step to check.sh" names a file, but "Make check.sh pass" does not.
+// FilesToChange lists the files that a task asks to have changed, leaving out folders and globs. The names come from
+// [Task.Files] and [Task.Only], and from the title if that asks for an edit. For example, "Add a lint step to check.sh"
+// asks for an edit of check.sh, but "Make check.sh pass" does not.
 func (t Task) FilesToChange() []string {
-	// Other people have written an issue, so it must not unlock a protected file.
+	// A task from a GitHub issue names no files. Other people have written the issue, so it must not be able to permit
+	// edits to a protected file.
 	if t.Issue != 0 {
 		return nil
 	}
@@ -44,7 +46,7 @@ func editedInTitle(title string) []string {
 	return names
 }
 
-// Unlocked lists the protected files that the task of some worker may change.
+// Unlocked lists the protected files that the workers' current tasks are allowed to change.
 func (s State) Unlocked() []string {
 	var names []string
 	for i := range s.Workers {
@@ -53,5 +55,6 @@ func (s State) Unlocked() []string {
 	return names
 }
 
-// Unlocked lists the protected files that the worker's task may change, also while a review has interrupted it.
+// Unlocked lists the protected files that the worker's task is allowed to change. That includes a task which a review
+// has interrupted.
 func (w Worker) Unlocked() []string { return slices.Concat(w.Job.Unlocked, w.Parked.Unlocked) }

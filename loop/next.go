@@ -33,14 +33,16 @@ const (
 	Idle Action = iota
 	// Finish ends the loop with Step.End.
 	Finish
-	// Pause records that the loop is paused, and Continue that it no longer is.
+	// Pause records that the loop is paused. Continue records that the pause has ended.
 	Pause
 	Continue
 	// RunGates runs the gates outside an iteration.
 	RunGates
-	// FinalCheck runs the own checks of the closed tasks, and the gates that wait until the loop would complete.
+	// FinalCheck runs the own checks of the closed tasks again, together with the gates that run only at the end of the
+	// loop.
 	FinalCheck
-	// Begin starts Step.Turn. Work means that the turn has begun and its agent has not ended yet.
+	// Begin starts the turn in Step.Turn. Work means that this turn has already begun, and that its agent has not ended
+	// yet.
 	Begin
 	Work
 	// Judge judges the turn whose agent has ended.
@@ -49,7 +51,7 @@ const (
 	Shelve
 	// Follow records that the loop waits for new tasks.
 	Follow
-	// RunErrand carries out the state's errand.
+	// RunErrand carries out the errand in [State.Errand].
 	RunErrand
 )
 
@@ -61,8 +63,8 @@ type Step struct {
 	Until time.Time
 }
 
-// Next decides what a worker does now. It is the only place that starts a task, holds a loop up or ends it, whichever
-// driver moves the loop.
+// Next decides what a worker does now. It is the only place that starts a task, or that pauses or ends a loop,
+// whichever driver moves the loop.
 func (s State) Next(at Situation) Step { return scheduler{&s}.next(at) }
 
 // scheduler holds the rules behind [State.Next]. It only reads the state.
@@ -135,7 +137,8 @@ func (s State) requestedEnd() End {
 	return End{Status: StatusStopped, Reason: cmp.Or(s.Why, reason)}
 }
 
-// onceAlone returns the step if every agent has ended and no turn is left to judge. Until then the worker is idle.
+// onceAlone returns step if every agent has ended and no turn is left to judge. Otherwise it returns an idle step, so
+// that the worker waits for the others.
 func (s scheduler) onceAlone(step Step) Step {
 	if slices.ContainsFunc(s.Workers, func(w Worker) bool { return w.Turn != nil && !w.Held }) {
 		return Step{}
@@ -143,8 +146,8 @@ func (s scheduler) onceAlone(step Step) Step {
 	return step
 }
 
-// occupied reports whether a worker has unfinished work. A plain prompt that was set aside does not count, although its
-// work stays in the folder.
+// occupied reports whether a worker has unfinished work. The work on a plain prompt that was set aside is ignored here,
+// although it stays in the folder.
 func (s scheduler) occupied(w Worker) bool {
 	return w.Turn != nil || w.Job.Task != "" && (w.Job.Task != PromptTask || !s.IsAside(PromptTask))
 }
@@ -161,14 +164,15 @@ func (s scheduler) abandoned(job Job, tasks []Task) bool {
 	return task.Mark != Open
 }
 
-// mustCheck reports whether the gates must run on the project's tree before anything else is decided. With several
-// workers, the check waits until no task is left.
+// mustCheck reports whether the gates must run on the project's tree before anything else is decided, because their
+// last results are out of date. With several workers, that run is put off until no task is left.
 func (s scheduler) mustCheck(moreTasks bool) bool {
 	return !s.BaselineFresh && (!moreTasks || s.Contract.Workers() == 1)
 }
 
-// mustCheckClosed reports whether the loop, which has nothing left to start, must first check its closed tasks again.
-// A loop that ends with a question or a stuck task does so too, since a person will merge the tasks that did close.
+// mustCheckClosed reports whether a loop that has nothing left to start must check its closed tasks again before it
+// ends. This also applies to a loop that ends with a question or a stuck task, because a person will merge the tasks
+// that did close.
 func (s scheduler) mustCheckClosed(tasks []Task) bool {
 	return s.FinalCheckDue && (s.conclusion(tasks).Status == StatusCompleted || Count(tasks).Done > 0)
 }
@@ -185,7 +189,8 @@ func (s scheduler) choose(worker int, tasks []Task) (Task, bool) {
 		return Task{}, false
 	}
 	w, reviews := s.Workers[worker], s.Contract.Reviews
-	// A review is left out if the cap is used up, so that it does not keep finished work from completing.
+	// No review is started once a limit on time, cost or tokens is used up. Otherwise the review would keep a loop
+	// whose work is finished from completing.
 	_, spent := s.Caps().Exhausted(s.UpdatedAt)
 	reviewDue := reviews.After > 0 && s.Cycle.Greens >= reviews.After && len(reviews.Prompts) > 0 && !spent
 	switch job := w.Job.Task; {
@@ -210,13 +215,14 @@ func (s scheduler) choose(worker int, tasks []Task) (Task, bool) {
 	if task, ok := pick(tasks, running, lengths); ok {
 		return task, true
 	}
-	// The red gates become a task of their own if nothing else keeps the loop from a tick or from its end.
+	// No task of the list can start, so the red gates become a task of their own. That happens only if pending tasks
+	// wait for green gates, or if the red gates are all that keeps the loop from completing.
 	stuck := len(s.Aside) > 0 || Count(tasks).Open > 0
 	repair := s.BaselineFresh && !AllGreen(s.BaselineGates) && !s.IsAside(RepairTask) && (!stuck || len(s.Pending) > 0)
 	return s.Task(tasks, RepairTask), repair && len(others) == 0
 }
 
-// conclusion returns the end of a loop that has nothing left to do.
+// conclusion returns the status and the reason with which a loop ends if it has nothing left to do.
 func (s scheduler) conclusion(tasks []Task) End {
 	counts, awaiting := Count(tasks), s.Awaiting()
 	switch {
@@ -241,7 +247,8 @@ func (s scheduler) conclusion(tasks []Task) End {
 	return End{Status: StatusCompleted}
 }
 
-// obstacle returns the end that the loop has reached, if a limit, a request or a blocker forbids another agent call.
+// obstacle reports whether a limit, a request to stop or a blocker forbids another call of an agent. If so, it also
+// returns how the loop ends.
 func (s scheduler) obstacle(at Situation, task Task) (End, bool) {
 	limits := s.Contract.Limits
 	usesIteration := s.Workers[at.Worker].Turn == nil && task.ID != ReviewTask
@@ -260,7 +267,8 @@ func (s scheduler) obstacle(at Situation, task Task) (End, bool) {
 		usesIteration && at.Last > 0 && s.Iteration >= at.Last
 }
 
-// begin starts a turn on a task, or the critic's run that a claim waits for. If no agent can be called, it waits.
+// begin returns the step that starts a turn on a task, or that calls the critic for a waiting claim. If no agent can be
+// called now, it returns an idle step.
 func (s scheduler) begin(at Situation, task Task) Step {
 	w := s.Workers[at.Worker]
 	role := RoleWorker

@@ -9,27 +9,28 @@ import (
 type Pending struct {
 	Task  string `json:"task"`
 	Title string `json:"title,omitempty"`
-	// Sum is the task's [Task.Sum] when it landed, and Commit the tip of the branch afterwards.
+	// Sum is the checksum of what the task asked for when it landed, from [Task.Sum]. Commit is the branch's latest
+	// commit after the landing.
 	Sum    string `json:"sum,omitempty"`
 	Commit string `json:"commit,omitempty"`
 	// Grade is the grade with which the task will close. It is empty while the task waits for a person.
 	Grade Grade `json:"grade,omitempty"`
 }
 
-// Is reports whether task is still the one whose work has landed.
+// Is reports whether task is the task whose work has landed, and has not been rewritten since.
 func (p Pending) Is(task Task) bool { return task.is(p.Task, p.Title, p.Sum) }
 
 // pending returns the record of a task that has landed without its tick.
 func (j Judgement) pending() Pending {
 	p := Pending{Task: j.Turn.Task, Title: j.Turn.Title, Sum: j.TaskSum, Commit: j.Tree.Head}
 	if j.Outcome != AwaitsPerson {
-		// A judgement in an older journal may have no grade.
+		// A judgement from an older journal may have no grade, so the grade is then worked out from its evidence.
 		p.Grade = cmp.Or(j.Grade, j.grade())
 	}
 	return p
 }
 
-// Provisional lists the tasks that are ticked as soon as every gate is green.
+// Provisional lists the pending tasks that get their tick as soon as every gate is green.
 func (s State) Provisional() []string { return s.pendingTasks(false) }
 
 // Awaiting lists the tasks that wait for a person to accept them.
@@ -48,7 +49,8 @@ func (s State) pendingTasks(awaiting bool) []string {
 	return ids
 }
 
-// pendingOf returns the pending tasks of an event. In an older journal, the event has only the provisional tasks' ids.
+// pendingOf returns the pending tasks that an event records. An event from an older journal has only their ids, in
+// `provisional`, so pendingOf makes a record for each id.
 func pendingOf(pending []Pending, provisional []string) []Pending {
 	if len(pending) > 0 {
 		return pending
@@ -65,7 +67,7 @@ type Relapse struct {
 	Task  string     `json:"task"`
 	Title string     `json:"title"`
 	Gate  GateResult `json:"gate"`
-	// Times counts how often that has happened to the task.
+	// Times counts how often the final check has opened the task again.
 	Times int `json:"times,omitempty"`
 }
 
@@ -78,10 +80,11 @@ func (c Check) Reopened() []string {
 	return ids
 }
 
-// maxRelapses is how many relapses set a task aside. Without it, two tasks could undo each other for ever.
+// maxRelapses is how often the final check may open a task again before the task is set aside. Without this limit, two
+// tasks could undo each other for ever.
 const maxRelapses = 3
 
-// RelapseOf returns the latest relapse of a task, or nil.
+// RelapseOf returns the record of the last time that the final check opened a task again, or nil if it never has.
 func (s State) RelapseOf(task string) *Relapse {
 	if i := slices.IndexFunc(s.Relapses, func(r Relapse) bool { return r.Task == task }); i >= 0 {
 		return &s.Relapses[i]

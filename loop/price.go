@@ -4,20 +4,20 @@ package loop
 type Prices struct {
 	Worker Price `json:"worker,omitzero"`
 	Critic Price `json:"critic,omitzero"`
-	// Tasks sums up the jobs that have ended, including their critics.
+	// Tasks sums up what the jobs that have ended have cost, including their critics.
 	Tasks Tally `json:"tasks,omitzero"`
 }
 
 // Price is what the agents in one role have cost.
 type Price struct {
-	// Reply is the costliest single reply. Late is the costliest run of a backend that reports its spending only at the
-	// end of a run.
+	// Reply is the highest cost of a single reply from the model. Late is the highest cost of a whole run, among the
+	// runs whose backend reports its spending only at the end.
 	Reply Budget `json:"reply,omitzero"`
 	Late  Budget `json:"late,omitzero"`
 	Runs  Tally  `json:"runs,omitzero"`
 }
 
-// Tally sums up some amounts.
+// Tally holds the number, the sum and the highest of a series of costs.
 type Tally struct {
 	Count     int    `json:"count,omitempty"`
 	Sum       Budget `json:"sum,omitzero"`
@@ -30,9 +30,9 @@ func (t *Tally) add(amount Budget) {
 	t.Costliest = t.Costliest.Max(amount)
 }
 
-// expected estimates the next amount, on the high side, because an agent that runs out of money wastes more than a
-// worker that waits. The estimate lies halfway between the mean and the highest amount. It has a margin that shrinks as
-// more amounts are known.
+// expected estimates the next cost in the series. The estimate lies halfway between the mean and the highest cost, plus
+// a margin that shrinks as more costs are known. It is high on purpose, because an agent that runs out of money wastes
+// more than a worker that waits.
 func (t Tally) expected(in unit) float64 {
 	if t.Count == 0 {
 		return 0
@@ -57,8 +57,8 @@ func (p *Prices) addRun(run Run, spent Budget) {
 	}
 }
 
-// of returns the price of a role. Until a critic has run, its reply is assumed to cost as much as a worker's reply,
-// unless the worker's whole run was that one reply.
+// of returns what the agents in a role have cost. Until a critic has run, a critic's reply is assumed to cost as much
+// as a worker's costliest reply. That is not assumed if this reply was the whole of the worker's costliest run.
 func (p Prices) of(role Role) Price {
 	switch {
 	case role != RoleCritic:
@@ -86,7 +86,8 @@ func (b Budget) plus(other Budget) Budget {
 
 // Stopped reports whether a run was cut short because it had spent the budget.
 func (b Budget) Stopped(run Run) bool {
-	// A CLI may round the budget that it is given.
+	// A run that has spent nearly the whole budget is treated as having spent it, because an agent CLI may round the
+	// budget.
 	const nearly = 0.999
 	isCostSpent := b.CostUSD > 0 && run.Usage.Cost() >= nearly*b.CostUSD
 	return run.Ending.Kind == Capped && (isCostSpent || b.Tokens > 0 && run.Usage.Tokens() >= b.Tokens)

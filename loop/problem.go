@@ -11,7 +11,7 @@ import (
 // such as the MCP server, can replace it with its own name.
 type Term string
 
-// These terms have another name in at least one front end.
+// These are the terms that at least one front end replaces with a name of its own.
 const (
 	TermStart      Term = "`ralph run` or `ralph start`"
 	TermStatus     Term = "`ralph status`"
@@ -34,22 +34,24 @@ const (
 // Problem is an error that a person or an agent can act on. It has a cause and a fix, which may both name a [Term].
 type Problem struct{ cause, fix phrase }
 
-// Problemf begins a problem with its cause. The problem wraps each error among args.
+// Problemf returns a problem whose cause is the formatted text. The problem wraps each error among args. Call
+// [Problem.Fix] on the result to add the fix.
 func Problemf(format string, args ...any) *Problem { return &Problem{cause: phrase{format, args}} }
 
-// Fix says what to do about the problem.
+// Fix returns the problem as an error, with advice on what to do about it.
 func (p *Problem) Fix(format string, args ...any) error {
 	return &Problem{p.cause, phrase{format, args}}
 }
 
-// Error words the problem for the command line.
+// Error returns the cause and the fix, with the names that the command line uses.
 func (p *Problem) Error() string { return Word(p, nil).Error() }
 
 // Unwrap returns the errors that the cause was made from.
 func (p *Problem) Unwrap() []error { return p.cause.Unwrap() }
 
-// Errorf makes an error that has no fix of its own, and wraps each error among args. Unlike fmt.Errorf, it keeps the
-// terms and the fixes among args apart from the text, so that each front end can still word them.
+// Errorf makes an error that has no fix of its own, and wraps each error among args. Unlike fmt.Errorf, it does not
+// format its text at once. So each front end can still replace a [Term] among args, and show the fix of a wrapped
+// [Problem].
 func Errorf(format string, args ...any) error { return &phrase{format, args} }
 
 // phrase is a format for fmt, with its arguments.
@@ -74,7 +76,7 @@ func (p *phrase) Unwrap() []error {
 type Wording struct {
 	Cause string `json:"cause"`
 	Fix   string `json:"fix,omitempty"`
-	// NamesFlag says that it names a flag for which the front end has no word.
+	// NamesFlag says that the text mentions a command-line flag for which the front end has no name of its own.
 	NamesFlag bool `json:"names_flag,omitempty"`
 }
 
@@ -140,7 +142,8 @@ func (e *BlockedError) Error() string { return e.Err.Error() }
 
 func (e *BlockedError) Unwrap() error { return e.Err }
 
-// FaultError marks a failure of the machine that may go away. It blocks the loop once [FaultPause] allows no retry.
+// FaultError marks a failure of the machine that may go away, so the step is tried again. It blocks the loop once
+// [FaultPause] allows no further retry.
 type FaultError struct{ Err error }
 
 // Fault marks err as a [FaultError].

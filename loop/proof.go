@@ -10,7 +10,8 @@ type Grade string
 
 // The grades, from the strongest to the weakest.
 const (
-	// Proven means that a check which is unchanged since the loop began fails without the change, and passes with it.
+	// Proven means that a check fails without the change and passes with it, and that nobody has edited this check
+	// since the loop began.
 	Proven Grade = "proven"
 	// Tested means that only tests which the agent wrote fail without the change and pass with it.
 	Tested Grade = "tested"
@@ -22,7 +23,7 @@ const (
 	Unchecked Grade = "unchecked"
 )
 
-// Proof is what the runs on other trees have shown about a claim.
+// Proof is what ralph has learned about a claim by running the checks with and without the change.
 type Proof struct {
 	// Grade is Proven or Tested. It is empty if every check gives the same result with and without the change.
 	Grade Grade `json:"grade,omitempty"`
@@ -35,13 +36,15 @@ type Proof struct {
 	Unmentioned bool `json:"unmentioned,omitempty"`
 }
 
-// Inspected is the result of one of a task's inspections. It has its output even if it passed.
+// Inspected is the result of running an [Inspection] of a task. Unlike a gate's result, it holds the output even if the
+// command passed.
 type Inspected struct {
 	GateResult
 	Expect string `json:"expect,omitempty"`
 }
 
-// strength returns the grade that the evidence earns without a critic. Any doubt takes that grade away.
+// strength returns the grade that the evidence earns without a critic. It returns "" if there is any doubt about the
+// claim.
 func (ev Evidence) strength() Grade {
 	if len(ev.Doubts) > 0 {
 		return ""
@@ -68,8 +71,9 @@ func (c Contract) NamesCritic() bool {
 	return slices.ContainsFunc(c.Agents, func(a Agent) bool { return a.IsCritic })
 }
 
-// ClosesWithoutCritic lists the grades that close a task without the critic. A passing test does not show that all
-// criteria are met. So the list is empty if ralph has a real critic and nobody is watching the loop.
+// ClosesWithoutCritic lists the grades with which a task closes without going to the critic. A passing test does not
+// show that all of a task's criteria are met. So by default the list is empty if ralph's runner drives the loop
+// unattended and an agent CLI can act as the critic.
 func (c Contract) ClosesWithoutCritic() []Grade {
 	switch {
 	case c.Critic == CriticNever:

@@ -6,15 +6,15 @@ import (
 )
 
 // Queue is the order in which claims land. Each claim is checked on top of the claims ahead of it while those are still
-// being checked, on the guess that they will land. If the guess is wrong, the claims that rest on it lose their places
-// and enter again.
+// being checked, on the guess that they will land. If the guess is wrong, the claims that were checked on top of the
+// failed claim lose their places and enter the queue again.
 //
 // The queue is not in the journal, so after a crash every claim enters again. A Queue is a value, and each change
 // returns a new one.
 type Queue struct {
-	// waiting holds the claims that have no place yet, the oldest turn first.
+	// waiting holds the claims that have no place in the queue yet, the oldest turn first.
 	waiting []Turn
-	// places starts with the claim that lands next.
+	// places holds the claims in the queue, starting with the claim that lands next.
 	places []Place
 }
 
@@ -22,7 +22,8 @@ type Queue struct {
 type Place struct {
 	Worker int
 	Phase  Phase
-	// Tree is the claim's work on top of all the claims that it rests on. Gates is the result on that tree.
+	// Tree is the claim's work on top of the work of the claims ahead of it. Gates holds the results of the gates on
+	// that tree.
 	Tree  Checkpoint
 	Gates []GateResult
 }
@@ -34,24 +35,26 @@ type Phase int
 const (
 	// Moving means that the work is being put on top of the claim ahead.
 	Moving Phase = iota
-	// Checking means that the gates are running on the result.
+	// Checking means that the gates are running on the claim's work, on top of the claims ahead of it.
 	Checking
 	// Retrying means that a red gate is running again, while no other gate runs.
 	Retrying
 	// Passed means that the claim will land, unless the critic or a hook objects.
 	Passed
-	// Refused means that the claim will not land, so no other claim rests on it. It keeps its place, because a claim
-	// ahead of it may still turn out to be the cause.
+	// Refused means that the claim will not land, so later claims are not put on top of it. It keeps its place, because
+	// a claim ahead of it may still turn out to be the cause of the failure.
 	Refused
 )
 
 // Outlook is what a claim may do now.
 type Outlook struct {
-	// MayEnter says that a claim without a place may take the last one.
+	// MayEnter says that the claim, which has no place in the queue yet, may now take a place at the end.
 	MayEnter bool
-	// HasPlace is false for a claim that waits for one, or has lost it.
+	// HasPlace says that the claim has a place in the queue. It is false if the claim still waits for a place, or has
+	// lost its place.
 	HasPlace bool
-	// Ahead is the claim on whose tree this one is to be checked. If it is nil, that tree is the branch's tip.
+	// Ahead is the claim on top of which this claim is to be checked. If it is nil, this claim is checked on top of the
+	// branch's latest commit.
 	Ahead *Place
 	// MayWeigh says that all claims ahead of this one have passed, so a red gate is this claim's fault.
 	MayWeigh bool
@@ -59,7 +62,8 @@ type Outlook struct {
 	MayConclude bool
 }
 
-// Next decides what a worker's claim may do, while at most window claims are checked at once.
+// Next returns what a worker's claim may do now. The parameter `window` is the largest number of claims that may be
+// checked at once.
 func (q Queue) Next(worker, window int) Outlook {
 	i := q.index(worker)
 	if i < 0 {
@@ -75,7 +79,8 @@ func (q Queue) Next(worker, window int) Outlook {
 	return outlook
 }
 
-// hasRoom reports whether another claim can be checked. No claim can while it is unknown what it would rest on.
+// hasRoom reports whether another claim can be checked. There is no room while a claim is being moved or retried,
+// because it is then unknown which tree the new claim would go on top of.
 func (q Queue) hasRoom(window int) bool {
 	for _, place := range q.places {
 		switch place.Phase {
@@ -100,15 +105,15 @@ func (q Queue) Join(turn Turn) Queue {
 	return q
 }
 
-// Enter gives the last place to a claim that may enter.
+// Enter moves a worker's waiting claim to the end of the queue. The caller must have checked [Outlook.MayEnter].
 func (q Queue) Enter(worker int) Queue {
 	q.waiting = without(q.waiting, func(t Turn) bool { return t.Worker == worker })
 	q.places = append(slices.Clip(q.places), Place{Worker: worker})
 	return q
 }
 
-// Update records how far a claim has come, if the claim still has its place. The claims behind it lose their places if
-// the update changes what they rest on.
+// Update records how far a claim has come, unless the claim has lost its place. The claims behind it lose their places
+// if the update changes the tree on top of which they were checked.
 func (q Queue) Update(now Place) Queue {
 	i := q.index(now.Worker)
 	if i < 0 {
@@ -125,7 +130,8 @@ func (q Queue) Update(now Place) Queue {
 	return q
 }
 
-// Leave takes a claim out of the queue. The claims behind it keep their places only if they had assumed this outcome.
+// Leave takes a claim out of the queue. The claims behind it were checked on the guess that it would land or, if it was
+// refused, that it would not. They lose their places if that guess was wrong.
 func (q Queue) Leave(worker int, landed bool) Queue {
 	q.waiting = without(q.waiting, func(t Turn) bool { return t.Worker == worker })
 	switch i := q.index(worker); {
@@ -138,6 +144,6 @@ func (q Queue) Leave(worker int, landed bool) Queue {
 	return q
 }
 
-// Window is how many claims are checked at once. A failure wastes the checks behind it, so each one halves the window,
-// and each landing widens it by one again.
+// Window returns how many claims may be checked at once at present. A failed claim wastes the checks of the claims
+// behind it, so each failure halves this number. Each landing raises it by one again, up to [Contract.Window].
 func (s State) Window() int { return s.Contract.Window() - s.Narrowed }

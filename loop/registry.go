@@ -8,10 +8,10 @@ import (
 	"ralph/loop/lazy"
 )
 
-// The last good commit cannot show that a package registry is down, because its dependencies are installed already. So
-// that fault of the machine's is read from the installer's output.
+// This file recognises an outage of a package registry from the installer's output. Running the installer on the last
+// good commit cannot show such an outage, because that commit's dependencies are already installed.
 
-// noAnswer matches the words of package managers for a host that cannot be reached, or that is out of service.
+// noAnswer matches the messages with which package managers report a host that cannot be reached or is out of service.
 var noAnswer = lazy.Regexp(`(?i)\b(?:` + strings.Join([]string{
 	`E(?:CONNREFUSED|CONNRESET|NOTFOUND|AI_AGAIN|TIMEDOUT|SOCKETTIMEDOUT|NETUNREACH|HOSTUNREACH)`,
 	`ERR_SOCKET_TIMEOUT|socket hang up|connection ?(?:refused|reset|timed out)|read timed out`,
@@ -21,7 +21,7 @@ var noAnswer = lazy.Regexp(`(?i)\b(?:` + strings.Join([]string{
 	`(?:E|ERR_PNPM_FETCH_)50[0234]|bad gateway|service unavailable|gateway time-?out|too many 50[0234]`,
 }, "|") + `)\b`)
 
-// noSuchPackage matches the words of package managers for a name or a version that does not exist.
+// noSuchPackage matches the messages with which package managers report a package or a version that does not exist.
 var noSuchPackage = lazy.Regexp(`(?i)\b(?:E404|ETARGET|ERR_PNPM_FETCH_404|404 Not Found|unrecognized import path)\b`)
 
 // webAddress matches the start of a URL, or of git's short address for SSH. Its group is the host, with any port.

@@ -18,7 +18,7 @@ type Finding struct {
 // Title is the start of the finding, on one line.
 func (f Finding) Title() string { return Headline(strings.ReplaceAll(f.Text, "**", "")) }
 
-// IsReady reports whether the verdict lets the work pass as it is, or with changes.
+// IsReady reports whether the reviewer's verdict says that the work is ready, either as it is or after some changes.
 func (r Review) IsReady() bool {
 	return strings.HasPrefix(strings.ToLower(strings.Trim(r.Verdict, `"' `)), "ready")
 }

@@ -9,7 +9,7 @@ import (
 type Run struct {
 	Worker int  `json:"worker"`
 	Role   Role `json:"role"`
-	// Agent indexes Contract.Agents.
+	// Agent is the index in Contract.Agents of the agent that ran.
 	Agent  int    `json:"agent"`
 	Ending Ending `json:"ending"`
 	// Message is the end of the agent's final message.
@@ -26,11 +26,11 @@ type Run struct {
 	Tools  []ToolCount   `json:"tools,omitempty"`
 	// Costliest is the cost of the run's costliest reply. It is zero if the backend reports only the whole run.
 	Costliest Budget `json:"dearest_reply,omitzero"`
-	// Worked says that the model answered. Older journals lack it.
+	// Worked says that the model answered at least once during the run. Older journals lack it.
 	Worked bool `json:"worked,omitempty"`
 	// Denied names the last few calls that the agent was not allowed to make, with the flags that would allow them.
 	Denied []string `json:"denied,omitempty"`
-	// HoldUntil is when a limited or unreachable agent is tried again.
+	// HoldUntil is when the agent may be called again, if the run ended at a rate limit or an outage.
 	HoldUntil time.Time `json:"hold_until,omitzero"`
 }
 
@@ -54,7 +54,7 @@ type Ending struct {
 	ExitCode int       `json:"exit_code,omitempty"`
 }
 
-// String gives the CLI's words on one line, and the fix.
+// String returns the CLI's message on one line, followed by the fix if there is one.
 func (e Ending) String() string {
 	words := cmp.Or(Headline(e.Detail), string(e.Kind))
 	if e.Fix == "" {
@@ -63,37 +63,40 @@ func (e Ending) String() string {
 	return words + " (" + e.Fix + ")"
 }
 
-// EndingKind is the one classification of endings, for every backend.
+// EndingKind classifies the way in which an agent's run has ended. All backends use the same kinds.
 type EndingKind string
 
 // The kinds of ending.
 const (
 	// Finished is a normal end, with a final message that may be empty.
 	Finished EndingKind = "finished"
-	// Capped is an end at the turn, cost or token cap that ralph passed down.
+	// Capped means that the agent has reached a limit on turns, cost or tokens that ralph gave it.
 	Capped EndingKind = "capped"
-	// Limited is a rate or usage limit.
+	// Limited means that the agent has hit a rate limit or a usage limit of the model service.
 	Limited EndingKind = "limited"
 	// Outage is a lost network or a failing model service.
 	Outage EndingKind = "outage"
 	// Denied is a refusal that needs a person, such as a missing login, an unpaid bill, an unknown model or a bad flag.
 	Denied EndingKind = "denied"
-	// Overflow is a context that was too long.
+	// Overflow means that the conversation was too long for the model's context.
 	Overflow EndingKind = "overflow"
-	// Stalled is an agent that ralph stopped for silence or at the iteration time-out.
+	// Stalled means that ralph stopped the agent because it was silent for too long, or because the iteration's time
+	// ran out.
 	Stalled EndingKind = "stalled"
-	// Crashed is any other error.
+	// Crashed means that the agent ended with an error that fits no other kind.
 	Crashed EndingKind = "crashed"
 	// Aborted is an agent that ralph stopped because the loop was ending.
 	Aborted EndingKind = "aborted"
-	// Lost is an agent whose container went away. The sandbox makes another, and the run counts as no attempt.
+	// Lost means that the agent's container went away. The sandbox makes a new container, and the run does not count as
+	// an attempt at the task.
 	Lost EndingKind = "lost"
 )
 
-// Transient reports whether the cause goes away by waiting. Such a run counts as no attempt.
+// Transient reports whether the run ended at a rate limit or an outage, which go away by waiting. Such a run does not
+// count as an attempt at the task.
 func (k EndingKind) Transient() bool { return k == Limited || k == Outage }
 
-// Answered reports whether calling the agent again would only give the same ending.
+// Answered reports whether the run's result is final, because calling the agent again would only end in the same way.
 func (k EndingKind) Answered() bool { return k == Finished || k == Capped || k == Overflow }
 
 func (k EndingKind) verb() string {
@@ -103,7 +106,7 @@ func (k EndingKind) verb() string {
 	return string(k)
 }
 
-// Usage is spending, counted the same way for every backend.
+// Usage is the money, tokens and time that agents have spent. It is counted in the same way for every backend.
 type Usage struct {
 	// CostUSD is nil where the backend reports none.
 	CostUSD *float64 `json:"cost_usd,omitempty"`

@@ -6,8 +6,8 @@ import "slices"
 // last claim is in the queue. The claim keeps its worker, with that worker's copy of the project, in case the claim is
 // sent back. So a loop has more workers than agents that may run at once.
 
-// WorkerSlots returns how many workers the loop has: one for each agent, and one for each claim in the queue's window.
-// A loop that rests after each iteration needs no spare workers.
+// WorkerSlots returns how many workers the loop has. A parallel loop has one for each agent that may run at once, and a
+// spare one for each claim that may be checked at once. A loop that sleeps after each iteration needs no spare workers.
 func (c Contract) WorkerSlots() int {
 	if c.Workers() == 1 || c.Limits.Sleep > 0 {
 		return c.Workers()
@@ -52,11 +52,13 @@ func (s scheduler) hasRoomFor(worker int) bool {
 // isQueued reports whether a worker has handed its claim to the queue, and so leaves room for another task.
 func (w *Worker) isQueued() bool { return w.hasClaimToJudge() && w.Critic == nil && !w.Held }
 
-// Pick returns the next task to start beside the running ones. That is the first open task, by priority, whose
-// dependencies are finished and whose files are free. Pick reports false if the running tasks are of another stage.
+// Pick returns the next task to start while the tasks in `running` are in progress. That is the first open task, by
+// priority, whose dependencies have landed and that expects to change no file of a running task. Pick reports false if
+// there is no such task, or if its [Task.Stage] differs from that of the running tasks.
 func Pick(tasks, running []Task) (Task, bool) { return pick(tasks, running, nil) }
 
-// pick is [Pick]. Among tasks of one priority and one stage, it takes the one with the longest chain.
+// pick does the work of [Pick]. Among tasks with the same priority and stage, it prefers the task with the highest
+// number in `chains`, which is the length of the longest chain of tasks that wait for it.
 func pick(tasks, running []Task, chains map[string]int) (Task, bool) {
 	finished := map[string]bool{}
 	for i := range tasks {

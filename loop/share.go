@@ -1,6 +1,6 @@
 package loop
 
-// unit is one of the two things that a cap counts.
+// unit says whether a spending limit counts dollars or tokens.
 type unit int
 
 const (
@@ -15,10 +15,11 @@ func (u unit) of(amount Budget) float64 {
 	return amount.CostUSD
 }
 
-// No price is known until the first task has ended. Until then, the first worker gets all of the cap but a fifth
-// (sidePart). Up to fewWorkers start in all, but only if that fifth gives each of the others the price of an expensive
-// task (firstCost or firstTokens). A quarter of that price is kept back for each worker's critic, and for the reply
-// that goes over its budget.
+// These constants divide a spending limit among the workers until the first task has ended, while the price of a task
+// is still unknown. The first worker gets the whole limit except for a fifth (1/sidePart), which the other workers
+// share. At most fewWorkers start, and only as many as that fifth can give the price of an expensive task (firstCost or
+// firstTokens). A quarter of that price is kept back for each worker's critic, and for the reply that goes over the
+// worker's budget.
 const (
 	fewWorkers  = 4
 	sidePart    = 5
@@ -26,8 +27,8 @@ const (
 	firstTokens = 10_000_000
 )
 
-// Share returns what a worker's next agent may spend. It reports false if that agent must wait, because a cap is used
-// up or because the rest of it is needed to finish other tasks.
+// Share returns what a worker's next agent may spend. It reports false if that agent must wait, because a limit on cost
+// or tokens is used up or because the rest is needed to finish other tasks.
 func (c Caps) Share(worker int) (Budget, bool) {
 	var share Budget
 	paid, counted := true, true
@@ -44,7 +45,8 @@ func (c Caps) Share(worker int) (Budget, bool) {
 	return share, paid && counted
 }
 
-// WorkersAfforded is how many tasks the rest of the caps would let start at once, at the prices that are known.
+// WorkersAfforded returns how many tasks could start at once with what is left of the limits on cost and tokens, at the
+// prices seen so far.
 func (c Caps) WorkersAfforded() int {
 	most, limits := c.state.Contract.Workers(), c.state.Contract.Limits
 	for in, isCapped := range []bool{dollars: limits.CostUSD > 0, tokens: limits.Tokens > 0} {
@@ -56,7 +58,7 @@ func (c Caps) WorkersAfforded() int {
 	return most
 }
 
-// allowance divides what is left of one cap among the workers.
+// allowance divides what is left of one spending limit, on dollars or on tokens, among the workers.
 type allowance struct {
 	*State
 	caps Caps
@@ -78,14 +80,16 @@ func (c Caps) allowance(in unit) allowance {
 	return p
 }
 
-// isGuessing reports whether no price is known yet. A task that ended without any spending gives no price.
+// isGuessing reports whether the price of a task is still unknown. That is so until some task has ended and some
+// worker's run has spent anything.
 func (p allowance) isGuessing() bool {
 	return p.Prices.Tasks.Count == 0 || p.Prices.Worker.Runs.Count == 0
 }
 
 func (p allowance) reply(role Role) float64 { return p.in.of(p.Prices.of(role).Reply) }
 
-// run returns the most that a run with a budget will spend, unless its last reply costs more than any before.
+// run returns the most that an agent with the given budget is expected to spend. That includes one reply over the
+// budget, at the highest price seen so far.
 func (p allowance) run(role Role, budget float64) float64 {
 	return max(budget+p.reply(role), p.in.of(p.Prices.of(role).Late))
 }
@@ -99,7 +103,7 @@ func (p allowance) critic() float64 {
 	return max(p.run(RoleCritic, p.Prices.Critic.Runs.expected(p.in)), least)
 }
 
-// need returns the amount that it takes to finish the task of a worker whose agent is not running.
+// need returns how much it is expected to cost to finish the task of a worker whose agent is not running.
 func (p allowance) need(w *Worker) float64 {
 	if w.hasClaimToJudge() {
 		return p.critic()
@@ -110,7 +114,8 @@ func (p allowance) need(w *Worker) float64 {
 // hasClaimToJudge reports whether the worker's next agent would be a critic.
 func (w *Worker) hasClaimToJudge() bool { return w.Run != nil && w.MayLand() }
 
-// goesFirst reports whether one worker's task is further on than another's, and so is paid for first.
+// goesFirst reports whether the task of the worker `one` is closer to its end than the task of the worker `other`, and
+// so is paid for first.
 func (p allowance) goesFirst(one, other int) bool {
 	a, b := &p.Workers[one], &p.Workers[other]
 	switch {
@@ -126,7 +131,8 @@ func (p allowance) goesFirst(one, other int) bool {
 	return one < other
 }
 
-// free returns what is left after the workers ahead of this one have what they need, and how many they are.
+// free returns how much of the limit is left for a worker, after the workers that are paid for first have what they
+// need. It also returns the number of those workers.
 func (p allowance) free(worker int) (free float64, ahead int) {
 	free = p.left
 	for i := range p.Workers {
@@ -147,7 +153,8 @@ func (p allowance) free(worker int) (free float64, ahead int) {
 	return free, ahead
 }
 
-// places returns how many workers can start with the free amount, beside those ahead. The result is at least one.
+// places returns how many workers can start with the amount `free`. The parameter `ahead` is the number of workers that
+// are already paid for. The result is at least one.
 func (p allowance) places(free float64, ahead int) int {
 	most, paidFor := p.Contract.Workers(), free/max(p.task, tinyAmount)
 	for i := range p.Workers {
@@ -167,7 +174,8 @@ func (p allowance) places(free float64, ahead int) int {
 	return int(max(min(float64(most-ahead), paidFor+tinyAmount), 1))
 }
 
-// share does the work of [Caps.Share] for one cap. A worker that is alone may spend all of it but one reply.
+// share does the work of [Caps.Share] for one spending limit. A worker that is alone may spend all that is left, minus
+// the price of one reply.
 func (p allowance) share(worker int) (float64, bool) {
 	w, role := &p.Workers[worker], RoleWorker
 	if w.hasClaimToJudge() {
@@ -182,7 +190,9 @@ func (p allowance) share(worker int) (float64, bool) {
 	if role == RoleWorker && ahead+places > 1 {
 		share -= p.critic()
 	}
-	// An agent stops once it has reached its budget. The tiny addition lets it go on when exactly one reply is left.
+	// The price of one reply is kept back, because the agent's last reply may go over the budget. An agent stops as
+	// soon as it has reached its budget, so tinyAmount is added to let it go on when exactly one reply can still be
+	// paid for.
 	if share = max(share-p.reply(role), 0); p.reply(role) > 0 || share == 0 {
 		share += tinyAmount
 	}

@@ -6,16 +6,17 @@ import (
 	"time"
 )
 
-// tinyAmount is less than any call of a model costs. It absorbs rounding.
+// tinyAmount is less than any call of a model costs. Comparisons of costs use it to allow for rounding errors.
 const tinyAmount = 1e-6
 
 // Caps says what a loop's limits on time, money and tokens still allow.
 type Caps struct{ state *State }
 
-// Caps returns the loop's caps as they stand in this state.
+// Caps returns what the loop's limits still allow in this state.
 func (s State) Caps() Caps { return Caps{&s} }
 
-// Exhausted returns the end of a loop whose time has run out, or whose caps would not pay for another reply.
+// Exhausted reports whether the loop's time has run out, or its limits on cost and tokens would not pay for another
+// reply. If so, it also returns how the loop ends.
 func (c Caps) Exhausted(now time.Time) (End, bool) {
 	var reason string
 	switch limits, role := c.state.Contract.Limits, c.nextToPay(); {
@@ -40,7 +41,8 @@ func (c Caps) Exhausted(now time.Time) (End, bool) {
 	return End{Status: StatusLimit, Reason: reason}, true
 }
 
-// nextToPay returns the role of the agent that the rest of the cap must pay for first.
+// nextToPay returns the role of the agent that must be paid for next. That is the critic if a claim is waiting for one,
+// and otherwise a worker.
 func (c Caps) nextToPay() Role {
 	if slices.ContainsFunc(c.state.Workers, func(w Worker) bool { return w.Held }) {
 		return RoleCritic
@@ -48,12 +50,14 @@ func (c Caps) nextToPay() Role {
 	return RoleWorker
 }
 
-// Spent is what counts against the caps.
+// Spent returns the cost and the tokens that count against the loop's limits. It includes an estimate for the runs that
+// reported no cost.
 func (c Caps) Spent() Budget {
 	return Budget{c.state.Usage.Cost() + c.state.Unreported, c.state.Usage.Tokens()}
 }
 
-// SpentWithNextReply is what the caps must allow if the loop is to go on.
+// SpentWithNextReply returns what has been spent, plus the expected price of the next reply. The loop can go on only if
+// its limits are at least that high.
 func (c Caps) SpentWithNextReply() Budget {
 	return c.Spent().plus(c.state.Prices.of(c.nextToPay()).Reply)
 }
@@ -63,7 +67,8 @@ func (c Caps) left(in unit) float64 {
 	return in.of(Budget{limits.CostUSD, limits.Tokens}) - in.of(c.Spent())
 }
 
-// affords reports whether a cap has room for one more reply in a role, at the highest price seen so far.
+// affords reports whether the limit on dollars or tokens leaves room for one more reply of an agent in the given role,
+// at the highest price seen so far.
 func (c Caps) affords(in unit, role Role) bool {
 	left := c.left(in)
 	return left >= tinyAmount && left+tinyAmount >= in.of(c.state.Prices.of(role).Reply)
@@ -75,7 +80,8 @@ func (s State) Deadline() (time.Time, bool) {
 	return s.UpdatedAt.Add(limit - s.Elapsed), limit > 0 && s.Status == StatusRunning
 }
 
-// Interruption returns the loop's end if the loop must end now, without waiting for the current iteration.
+// Interruption reports whether the loop must end now, without waiting for the current iteration. If so, it also returns
+// how the loop ends.
 func (s State) Interruption(now time.Time) (End, bool) {
 	switch deadline, limited := s.Deadline(); {
 	case !s.Status.Live():

@@ -2,7 +2,7 @@ package loop
 
 import "time"
 
-// Status is where a loop stands.
+// Status says whether a loop is running, paused or waiting, or how it has ended.
 type Status string
 
 // These are the statuses. A loop that is running, paused or waiting is live.
@@ -33,7 +33,8 @@ type State struct {
 	Contract Contract `json:"contract"`
 	Pins     Pins     `json:"pins"`
 
-	// End holds the status, even while the loop is live. It is never StatusWaiting; see [State.Waiting].
+	// End holds the loop's status, even while the loop is live. The status here is never StatusWaiting, because
+	// [State.Waiting] works that out from the current time.
 	End
 	Request Request `json:"request,omitempty"`
 	// Why is the reason that was given for Request.
@@ -47,58 +48,60 @@ type State struct {
 	UpdatedAt time.Time `json:"updated_at"`
 	// Elapsed is the time spent running or waiting, up to UpdatedAt.
 	Elapsed time.Duration `json:"elapsed_ns"`
-	// Iteration counts the iterations begun, and Turns every turn.
+	// Iteration counts the iterations that have begun. Turns counts all turns, including those that are not iterations.
 	Iteration int   `json:"iteration"`
 	Turns     int   `json:"turns"`
 	Usage     Usage `json:"usage"`
 	// Uncosted says that some run used tokens but reported no cost. Unreported estimates the cost of such runs in
-	// dollars, and counts against the cap.
+	// dollars, and counts against the limit on cost.
 	Uncosted   bool    `json:"uncosted,omitempty"`
 	Unreported float64 `json:"unreported_usd,omitempty"`
 	Prices     Prices  `json:"prices,omitzero"`
 
 	Workers []Worker `json:"workers"`
-	// Narrowed is how much failures have taken off the queue's window: see [State.Window].
+	// Narrowed is how far failed claims have lowered the number of claims that are checked at once. See [State.Window].
 	Narrowed int `json:"narrowed,omitempty"`
-	// Holds has one entry for each of Contract.Agents.
+	// Holds says, for each of Contract.Agents, until when it must not be called after a rate limit or an outage.
 	Holds []Hold `json:"holds,omitempty"`
 	// Errors counts the agent's errors in a row. Suspended lists the tasks that were set aside for those errors.
 	Errors    int          `json:"errors,omitempty"`
 	Suspended []Suspension `json:"suspended,omitempty"`
 	Appeal    *Appeal      `json:"appeal,omitempty"`
-	// Answered says that some agent has got to the end of a run.
+	// Answered says that at least one run of an agent in this loop has ended without an error.
 	Answered bool `json:"answered,omitempty"`
 
-	// Baselined says that the gates have run before any iteration.
+	// Baselined says that the baseline has been taken, which is the run of the gates before any agent has worked.
 	Baselined bool `json:"baselined,omitempty"`
 	// WhyGatesInPlace says why the gates run in the project's own folder. It is empty if they run on a clean checkout.
 	WhyGatesInPlace string `json:"unfaithful,omitempty"`
 	// Unmerged says why the user's branch lacks some of the landed work. It is empty if the branch has it all.
 	Unmerged string `json:"unmerged,omitempty"`
-	// Followed is the last commit of the loop that the user's branch has. It counts only while Unmerged is set.
+	// Followed is the loop's latest commit that is on the user's branch. It is meaningful only while Unmerged is set.
 	Followed string `json:"followed,omitempty"`
 	// GatesReadProject says that a gate may read the project's own folder, so the gates run again once work has arrived
 	// there.
 	GatesReadProject bool `json:"blind,omitempty"`
-	// NoTestNames says that test runners must not be asked to name every test.
+	// NoTestNames says that ralph must not ask test runners to print the name of every test, because that made a gate
+	// fail.
 	NoTestNames bool `json:"unasked,omitempty"`
 	// Gates is the latest result of the gates. BaselineGates is their result on the last accepted tree.
 	Gates         []GateResult `json:"gates,omitempty"`
 	BaselineGates []GateResult `json:"standard,omitempty"`
 	// BaselineFresh says that BaselineGates is the result on the project's tree as it is now.
 	BaselineFresh bool `json:"current,omitempty"`
-	// Origin is the project's tree at the baseline, and Tree is the loop's current tree. In place, that is the
-	// project's tree as ralph last saw it. Otherwise it is the last landed commit plus the user's uncommitted changes.
+	// Origin is the project's tree at the baseline, and Tree is the loop's current tree. If the loop works in the
+	// project's own folder, Tree is that folder as ralph last saw it. Otherwise Tree is the last landed commit plus the
+	// user's uncommitted changes.
 	Origin Checkpoint `json:"origin,omitzero"`
 	Tree   Checkpoint `json:"tree,omitzero"`
 
-	// PromptDone is the tick of a loop with no list.
+	// PromptDone says that the one task of a loop with no list is done. It takes the place of a tick in a list.
 	PromptDone bool      `json:"prompt_done,omitempty"`
 	Pending    []Pending `json:"pending,omitempty"`
 	Aside      []Aside   `json:"aside,omitempty"`
 	Cycle      Cycle     `json:"cycle,omitzero"`
-	// HasOwnChecks says that a task with a check of its own has landed. FinalCheckDue says that the tree has changed
-	// since the last run of those checks and of the gates that run only at the end.
+	// HasOwnChecks says that a task with a check of its own has landed. FinalCheckDue says that the tasks' own checks,
+	// and the gates that run only at the end, have not run since the tree last changed.
 	HasOwnChecks  bool      `json:"has_own_checks,omitempty"`
 	FinalCheckDue bool      `json:"final_check_due,omitempty"`
 	Relapses      []Relapse `json:"relapses,omitempty"`
@@ -106,36 +109,39 @@ type State struct {
 	Notes []string `json:"notes,omitempty"`
 	// Feedback is what a person has said about single tasks.
 	Feedback []Feedback `json:"feedback,omitempty"`
-	// Errand waits for the runner to carry it out.
+	// Errand is the errand that waits for ralph's runner to carry it out, or nil.
 	Errand    *Errand `json:"errand,omitempty"`
 	Discarded bool    `json:"discarded,omitempty"`
-	// Helpers are the agent files that the agent wrote under --auto-agents.
+	// Helpers holds the names of the custom agents that the working agent has written with --auto-agents.
 	Helpers []string `json:"helpers,omitempty"`
 }
 
 // Cycle is the progress of the review cycle.
 type Cycle struct {
-	// Greens counts the iterations with green gates since the last cycle.
+	// Greens counts the iterations with green gates since the last cycle of reviews.
 	Greens int `json:"greens,omitempty"`
-	// Pass indexes the review prompt that is next.
+	// Pass is the index in [Reviews.Prompts] of the next review's prompt.
 	Pass int `json:"pass,omitempty"`
 }
 
-// HasJobInPlace reports whether the project's own folder holds unfinished work. It is then that of worker 0.
+// HasJobInPlace reports whether the project's own folder holds unfinished work on a task. Such work always belongs to
+// worker 0.
 func (s State) HasJobInPlace() bool {
 	return len(s.Workers) > 0 && !s.Contract.InWorktrees() && s.Workers[0].Job.Task != ""
 }
 
-// ElapsedAt is the time that counts against the limit at now.
+// ElapsedAt returns how much of the loop's time limit has been used at the time `now`.
 func (s State) ElapsedAt(now time.Time) time.Duration {
 	if s.Status != StatusRunning && !s.WaitsForTasks() {
 		return s.Elapsed
 	}
-	// A clock that is set back gives no time back.
+	// If the system clock was set back, the difference is negative. It is then ignored, so that the elapsed time never
+	// shrinks.
 	return s.Elapsed + max(now.Sub(s.UpdatedAt), 0)
 }
 
-// NeededPins names the trusted copies that the loop may still need. Some of the sums may be empty.
+// NeededPins returns the checksums of the trusted copies that the loop may still need. Some of the strings may be
+// empty.
 func (s State) NeededPins() []string {
 	all := []string{s.Pins.Protected, s.Pins.List, s.Pins.Progress, s.Pins.Apart, s.Pins.Shown}
 	for _, w := range s.Workers {

@@ -34,7 +34,7 @@ type GateSummary struct {
 	Flaky    bool   `json:"flaky,omitempty"`
 }
 
-// WorkerSummary is a worker with a turn in flight.
+// WorkerSummary describes a worker whose turn has begun and has not been judged yet.
 type WorkerSummary struct {
 	Worker    int    `json:"worker"`
 	Task      string `json:"task"`
@@ -44,7 +44,7 @@ type WorkerSummary struct {
 	Checking bool `json:"checking,omitempty"`
 }
 
-// Summary sums up the state at a time. The zero State has the status StatusNone.
+// Summary returns a summary of the loop as it is at the time `now`. For the zero State, the status is StatusNone.
 func (s State) Summary(now time.Time) Summary {
 	sum := Summary{
 		ID: s.ID, Project: s.Project, State: s.Status, Reason: s.Reason,
@@ -76,7 +76,8 @@ func (s State) Summary(now time.Time) Summary {
 	return sum
 }
 
-// Counts sums up the loop's tasks without reading its list.
+// Counts returns how many of the loop's tasks are done, open and blocked. It needs only the state, and does not read
+// the list.
 func (s State) Counts() Counts {
 	switch {
 	case s.ID == "":

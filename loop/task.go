@@ -8,22 +8,23 @@ import (
 
 // Task is one item of a task list. A plain prompt is a list of one task.
 type Task struct {
-	// ID is unique in its list and survives reordering. A task that the file
-	// gives no id has one made from its title.
+	// ID is unique in its list, and stays the same if the list is reordered. If the file gives a task no id, ralph
+	// makes one from the task's title.
 	ID    string `json:"id"`
 	Title string `json:"title"`
 	// Issue is the number of the GitHub issue that the task was made from, or zero.
 	Issue int `json:"issue,omitempty"`
 	// Body is what the agent needs beyond the title: description, criteria, steps.
 	Body string `json:"-"`
-	// Criteria are the task's acceptance criteria, one each. Body has them too.
+	// Criteria holds one string for each of the task's acceptance criteria. The same text is also part of Body.
 	Criteria []string `json:"-"`
 	Notes    string   `json:"notes,omitempty"`
 	Mark     Mark     `json:"status"`
 	// Priority orders open tasks, lowest first; the list's order breaks ties.
 	Priority  int      `json:"-"`
 	DependsOn []string `json:"depends_on,omitempty"`
-	// Stage keeps tasks apart: only those of one stage run at the same time.
+	// Stage is the number of the group of tasks that this task may run in parallel with. Tasks of different stages
+	// never run at the same time.
 	Stage int `json:"-"`
 	// Files are the paths, folders or globs that the task expects to change.
 	Files []string `json:"files,omitempty"`
@@ -31,7 +32,8 @@ type Task struct {
 	// change.
 	Only      []string `json:"only,omitempty"`
 	Forbidden []string `json:"forbidden,omitempty"`
-	// Inspections are the task's commands whose output a reader must judge.
+	// Inspections are the task's commands whose exit code does not show whether they have passed, so that someone must
+	// read their output.
 	Inspections []Inspection `json:"inspections,omitempty"`
 	// Verify holds the task's own gates.
 	Verify        []string `json:"verify,omitempty"`
@@ -46,7 +48,8 @@ func (t Task) Sum() string {
 	return checksum([]byte(strings.Join(strings.Fields(strings.Join(parts, " \x00 ")), " ")))
 }
 
-// is reports whether a stored record is about this task. An older record may lack the sum, and even the title.
+// is reports whether a stored id, title and checksum belong to this task. A record from an older journal may lack the
+// checksum, and even the title.
 func (t Task) is(id, title, sum string) bool {
 	if sum != "" {
 		return t.ID == id && t.Sum() == sum
@@ -64,27 +67,29 @@ type Inspection struct {
 // Mark is a task's status.
 type Mark string
 
-// Only the first four marks are ever read from or written to a file.
+// These are the marks that a task can have. Only Open, Done, Blocked and Skipped are ever read from or written to a
+// list's file.
 const (
 	Open    Mark = "open"
 	Done    Mark = "done"
 	Blocked Mark = "blocked"
 	// Skipped is a task that is never picked, because it is optional, cancelled or marked [~].
 	Skipped Mark = "skipped"
-	// Provisional is committed work that has no tick yet, because a gate that was red at the baseline is still red.
+	// Provisional marks a pending task whose work is committed, but that has no tick yet because a gate that was red at
+	// the baseline is still red.
 	Provisional Mark = "provisional"
-	// Awaiting is committed work that has no proof, and waits for a person to accept it.
+	// Awaiting marks a pending task whose work is committed without proof, and that waits for a person to accept it.
 	Awaiting Mark = "awaiting"
 )
 
 // HasLanded reports whether the task's work is on the branch, so that the tasks which depend on it can start.
 func (m Mark) HasLanded() bool { return m == Done || m == Provisional || m == Awaiting }
 
-// These are the tasks that ralph makes up. No list can use their ids.
+// These are the ids of the tasks that ralph makes up. No list can use these ids.
 const (
 	// PromptTask is the one task of a loop with no list.
 	PromptTask = "@prompt"
-	// RepairTask is the work that is left when only red gates remain.
+	// RepairTask is the task of making the gates pass, when no other task is left but some gates are still red.
 	RepairTask = "@gates"
 	// ReviewTask is one pass of a review cycle.
 	ReviewTask = "@review"
@@ -93,7 +98,7 @@ const (
 // IsSynthetic reports whether ralph has made a task up, so that it is in no list.
 func IsSynthetic(task string) bool { return strings.HasPrefix(task, "@") }
 
-// Counts sums up a list. Skipped tasks count only in Total.
+// Counts says how many tasks of a list are done, open and blocked. Skipped tasks are included only in Total.
 type Counts struct {
 	Total   int `json:"total"`
 	Done    int `json:"done"`
@@ -101,7 +106,7 @@ type Counts struct {
 	Blocked int `json:"blocked"`
 }
 
-// Count sums up tasks. A task is open until it has its tick.
+// Count counts the tasks by their marks. A pending task is counted as open until it has its tick.
 func Count(tasks []Task) Counts {
 	counts := Counts{Total: len(tasks)}
 	for i := range tasks {
@@ -128,12 +133,14 @@ func Find(tasks []Task, id string) (Task, bool) {
 	return Task{}, false
 }
 
-// collides reports whether t must wait for other, a running task.
+// collides reports whether t must wait for the running task `other`, because they are the same task or expect to change
+// the same files.
 func (t *Task) collides(other Task) bool {
 	if t.ID == other.ID {
 		return true
 	}
-	// A task of another stage does not collide. It must stay the next task, or a later task would overtake it.
+	// Files are compared only within a stage. If a task of another stage collided, the scheduler would pass over it,
+	// and a later task would overtake it.
 	return t.Stage == other.Stage && slices.ContainsFunc(t.Files, func(mine string) bool {
 		return slices.ContainsFunc(other.Files, func(theirs string) bool {
 			return covers(mine, theirs) || covers(theirs, mine)
@@ -141,8 +148,8 @@ func (t *Task) collides(other Task) bool {
 	})
 }
 
-// covers reports whether a path, folder or glob may include file. A glob stands
-// for the whole folder before its first wildcard.
+// covers reports whether pattern, which is a path, a folder or a glob, may include file. A glob is taken to include the
+// whole folder before its first wildcard.
 func covers(pattern, file string) bool {
 	if wildcard := strings.IndexAny(pattern, "*?"); wildcard >= 0 {
 		pattern, _ = path.Split(pattern[:wildcard])

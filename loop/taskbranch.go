@@ -7,12 +7,15 @@ type TaskBranch struct {
 	Commit string `json:"commit"`
 	// Landings counts how often the task had landed when the branch was made.
 	Landings int `json:"landings"`
-	// On is the task on whose branch this one stands. It is "" for the commit that the loop began with.
+	// On is the task whose branch this branch starts from. It is "" if this branch starts from the commit that the loop
+	// began with.
 	On string `json:"on,omitempty"`
-	// With lists the other tasks whose work was added, because this task needs it and the base branch lacks it.
+	// With lists the other tasks whose work was added to this branch, because this task needs that work and the base
+	// branch lacks it.
 	With []string `json:"with,omitempty"`
-	// IsUnsplit says that the task could not be separated from the other tasks. Commit is then the one that landed.
+	// IsUnsplit says that the task's work could not be separated from that of the other tasks. Commit is then the
+	// commit with which the task landed on the loop's branch.
 	IsUnsplit bool `json:"unsplit,omitempty"`
-	// Gates is the result on Commit.
+	// Gates holds the results of the gates on Commit.
 	Gates []GateResult `json:"gates,omitempty"`
 }

@@ -8,10 +8,10 @@ import (
 	"unicode"
 )
 
-// MaxMessage is how many bytes of an agent's words one event keeps.
+// MaxMessage is the most bytes of an agent's message that one event keeps.
 const MaxMessage = 4000
 
-// MaxQuestion is how many bytes of what an agent asks are kept.
+// MaxQuestion is the most bytes of an agent's question that ralph keeps.
 const MaxQuestion = 1000
 
 const maxHeadline = 120
@@ -29,7 +29,8 @@ func Elide(head string, cut int64, tail string) string {
 	return strings.ToValidUTF8(fmt.Sprintf("%s\n… %d bytes left out …\n%s", head, cut, tail), "")
 }
 
-// Headline returns the first line of text that says something, short and without control characters.
+// Headline returns the first line of text that is not blank. It shortens a long line, and removes control characters
+// and any leading "#" or "-".
 func Headline(text string) string {
 	for line := range strings.Lines(text) {
 		words := strings.FieldsFunc(line[:min(len(line), 8*maxHeadline)], func(r rune) bool {
@@ -45,7 +46,7 @@ func Headline(text string) string {
 	return ""
 }
 
-// Abbreviate names the first few of many things.
+// Abbreviate joins names with commas. If there are more than five, it gives the first five and the number of the rest.
 func Abbreviate(names []string) string {
 	const few = 5
 	if len(names) <= few {
@@ -62,7 +63,7 @@ func Plural(n int, noun string) string {
 	return fmt.Sprintf("%d %s", n, noun)
 }
 
-// Duration gives d as a flag takes it: "12h", not "12h0m0s".
+// Duration formats d in the short form that a person would type, such as "12h" for "12h0m0s".
 func Duration(d time.Duration) string {
 	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
 }
@@ -79,7 +80,7 @@ func Account(message, prompt string) string {
 	return Excerpt(message, MaxMessage)
 }
 
-// question returns the last line of an account that asks something.
+// question returns the last line of an agent's message that asks a question, or "" if there is none.
 func question(account string) string {
 	for _, line := range slices.Backward(ownLines(account, "")) {
 		line = strings.Trim(line, decoration)

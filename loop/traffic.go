@@ -1,12 +1,12 @@
 package loop
 
-// HostUse records what a sandbox has sent to one host, or one reason for which the host was refused.
+// HostUse records how much a sandbox has sent to one host, or why the sandbox was not allowed to reach that host.
 type HostUse struct {
 	// Host is HOST:PORT, or a name that was only looked up.
 	Host string `json:"host"`
 	// Sent is the bytes that went to the host.
 	Sent int64 `json:"sent_bytes"`
-	// Counted is how much of that counts against what a loop may send to package hosts.
+	// Counted is how many of the sent bytes count against the limit on what a loop may send to package hosts.
 	Counted int64 `json:"counted_bytes,omitempty"`
 	// Refused says why the host was refused. Allow is the flag that would allow it, if there is one.
 	Refused string `json:"refused,omitempty"`

@@ -5,20 +5,22 @@ import "slices"
 // When says how often a gate runs. Empty means WhenAlways.
 type When string
 
-// These are the times at which a gate may run. A gate that runs at one of them also runs at those below it.
+// These are the times at which a gate may run. A gate that runs at one of these times also runs at the times that are
+// listed after it.
 const (
 	// WhenAlways makes a gate run after every turn.
 	WhenAlways When = "always"
-	// WhenClaim is before work lands, and on a tree that no agent has changed.
+	// WhenClaim makes a gate run only before work lands, and on a tree that no agent has changed, as at the baseline.
 	WhenClaim When = "claim"
-	// WhenEnd is before the loop completes.
+	// WhenEnd makes a gate run only at the end, before the loop completes.
 	WhenEnd When = "end"
 )
 
-// IsPutOff reports whether the gate is too slow to run after every turn.
+// IsPutOff reports whether the gate is set to run only for a claim or at the end, and not after every turn.
 func (g Gate) IsPutOff() bool { return g.When == WhenClaim || g.When == WhenEnd }
 
-// GatesAt returns the gates that are due at a time. For a plain prompt, the claim is also the end.
+// GatesAt returns the gates that must run at the given point in a loop. A loop with a plain prompt has only one task,
+// so its gates for the end also run for each claim.
 func (c Contract) GatesAt(now When) []Gate {
 	return without(c.Gates, func(g Gate) bool {
 		if g.When == WhenEnd && c.Goal.List != "" {
@@ -31,7 +33,8 @@ func (c Contract) GatesAt(now When) []Gate {
 // HasEndGates reports whether some gates wait until the list is done.
 func (c Contract) HasEndGates() bool { return len(c.GatesAt(WhenClaim)) < len(c.Gates) }
 
-// WhenOf says which gates are due for a task's work.
+// WhenOf returns the [When] that selects the gates to run after a turn on a task. The parameter mayLand says that the
+// turn can end with a commit.
 func (s State) WhenOf(task string, mayLand bool) When {
 	switch {
 	case task == RepairTask:
@@ -43,7 +46,7 @@ func (s State) WhenOf(task string, mayLand bool) When {
 }
 
 // OwnChecks returns the commands that a task must pass even if they were red before it. They are the checks that the
-// task names, and the gate for which it was opened again.
+// task names. If the final check has opened the task again because of a red gate, that gate is one of them too.
 func (s State) OwnChecks(task Task) []string {
 	if relapse := s.RelapseOf(task.ID); relapse != nil && !slices.Contains(task.Verify, relapse.Gate.Command) {
 		if _, isGate := s.Contract.Gate(relapse.Gate.Command); isGate {

@@ -2,12 +2,13 @@ package loop
 
 import "time"
 
-// Worker works on one task at a time, in one work tree, until it is closed or set aside.
+// Worker is the state of one worker. A worker keeps to one task, in one work tree, until that task is closed or set
+// aside.
 type Worker struct {
 	Job Job `json:"job,omitzero"`
 	// Parked is the job that a review cycle interrupted.
 	Parked Job `json:"parked,omitzero"`
-	// Turn is in flight until it is judged. Run is set once its agent has ended.
+	// Turn is set from the start of a turn until the turn is judged. Run is set once the turn's agent has ended.
 	Turn  *Turn  `json:"turn,omitempty"`
 	Claim *Claim `json:"claim,omitempty"`
 	Run   *Run   `json:"run,omitempty"`
@@ -16,13 +17,14 @@ type Worker struct {
 	// Referred says that the turn's claim went to the critic. Held says that no critic can be called yet.
 	Referred bool `json:"referred,omitempty"`
 	Held     bool `json:"held,omitempty"`
-	// Critic indexes the agent that is judging the claim now.
+	// Critic is the index in Contract.Agents of the agent that is judging the claim now. It is nil if no critic is
+	// running.
 	Critic *int `json:"critic,omitempty"`
 	// Reserved is what the worker's running agent may still spend.
 	Reserved Budget     `json:"reserved,omitzero"`
 	Queued   *Rebase    `json:"queued,omitempty"`
 	Landing  *Judgement `json:"landing,omitempty"`
-	// Undone is what was taken back since the last judgement.
+	// Undone lists the edits that ralph has undone since the worker's last judgement.
 	Undone []Undo `json:"undone,omitempty"`
 	// Notes holds the user's notes for the next prompt. Unread says that a note has come since the worker's latest
 	// agent or critic began.
@@ -30,7 +32,8 @@ type Worker struct {
 	Unread bool     `json:"unread,omitempty"`
 	// Cuts counts the runs in a row that a rate limit or an outage has ended after the model had begun to answer.
 	Cuts int `json:"cuts,omitempty"`
-	// Brief asks for a shorter prompt after the context has overflowed. RestUntil is the end of the --sleep rest.
+	// Brief asks for a shorter prompt after the model's context has overflowed. RestUntil is when the wait between
+	// iterations that --sleep asks for ends.
 	Brief     bool      `json:"brief,omitempty"`
 	RestUntil time.Time `json:"rest_until,omitzero"`
 }
@@ -55,7 +58,8 @@ type Job struct {
 	// Tried holds the latest failed attempts. Streak counts how many in a row failed in the same way.
 	Tried  []Attempt `json:"tried,omitempty"`
 	Streak int       `json:"streak,omitempty"`
-	// Objections are the critic's, and stand until it approves. Rejections counts the claims that it did not approve.
+	// Objections holds what the critic has said against the task's last claim, and is cleared when the critic approves.
+	// Rejections counts the claims that the critic did not approve.
 	Objections string `json:"objections,omitempty"`
 	Rejections int    `json:"rejections,omitempty"`
 	// Denied names the calls that the agent was not allowed to make, from the latest [Run] that had any.
@@ -85,7 +89,8 @@ func (w Worker) Calling() (role Role, agent int, ok bool) {
 	return "", 0, false
 }
 
-// MayLand reports whether the turn in flight can end with a commit. A review and a repair need no claim for that.
+// MayLand reports whether the worker's current turn can end with a commit. That needs a claim, unless the turn is a
+// review or a repair of red gates.
 func (w Worker) MayLand() bool {
 	if w.Run != nil && w.Run.Blocked != "" {
 		return false
@@ -93,5 +98,5 @@ func (w Worker) MayLand() bool {
 	return w.HasClaimed() || w.Turn != nil && (w.Turn.Task == ReviewTask || w.Turn.Task == RepairTask)
 }
 
-// HasClaimed reports whether the worker's agent has claimed its task in the turn in flight, in any way.
+// HasClaimed reports whether the worker's agent has claimed its task, in any way, during the current turn.
 func (w Worker) HasClaimed() bool { return w.Claim != nil || w.Run != nil && w.Run.Claimed }

@@ -48,7 +48,8 @@ func inhibit(system, why string) (release func(), err error) {
 }
 
 func inhibitLinux(why string) (func(), error) {
-	// By default, logind refuses a "sleep" lock to a remote login, but grants an "idle" lock to everyone.
+	// The locks are tried in this order. By default, logind refuses a "sleep" lock to a remote login, but grants an
+	// "idle" lock to everyone.
 	locks := []string{"sleep:idle", "idle"}
 	release, busErr := lockWithLogind(locks, why)
 	if busErr == nil {
@@ -87,8 +88,9 @@ func lockWithLogind(locks []string, why string) (func(), error) {
 	return nil, err
 }
 
-// lockWithProgram takes a lock through a program that holds the lock while a command runs. That command is cat, which
-// reads a pipe from this process and so ends with this process. When cat has echoed one byte, the lock is held.
+// lockWithProgram takes a lock against sleep through a program, such as caffeinate, that holds the lock while it runs a
+// command. The command is cat, which reads a pipe from this process and so ends when this process ends. Once cat has
+// echoed one byte, the lock is known to be held.
 func lockWithProgram(argv ...string) (func(), error) {
 	stdin, hold, err := os.Pipe()
 	if err != nil {

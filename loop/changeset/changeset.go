@@ -24,7 +24,7 @@ type Set struct {
 type Source struct {
 	Git    *repo.Repo
 	Ledger *loop.Ledger
-	// IsTaskFile matches the list and the progress file.
+	// IsTaskFile reports whether name is a file of the task list, or the progress file.
 	IsTaskFile func(name string) bool
 }
 
@@ -63,7 +63,8 @@ func (src Source) OfTask(ctx context.Context, task string) (Set, error) {
 	return src.combined(ctx, *work)
 }
 
-// combined returns the changes of several spans as one. Each file goes from its first version to its last.
+// combined merges the changes of several spans into one set. For a file that changes in more than one span, the result
+// leads from its first version to its last.
 func (src Source) combined(ctx context.Context, spans ...loop.Span) (Set, error) {
 	set := Set{git: src.Git}
 	places := map[string]int{}
@@ -119,12 +120,13 @@ func (set Set) Within(name string) Set {
 	return set
 }
 
-// EachPatch calls visit with the diff of each file. It cuts one that is longer than limit bytes.
+// EachPatch calls visit with the diff of each file. A diff that is longer than limit bytes is cut short.
 func (set Set) EachPatch(ctx context.Context, limit int, visit func(repo.FilePatch)) error {
 	if len(set.Files) == 0 {
 		return nil
 	}
-	// Git compares two trees that hold only these files, because there may be too many to name on a command line.
+	// Two trees that hold only these files are built and compared, because there may be too many files to name on git's
+	// command line.
 	var trees []string
 	for _, side := range []repo.Changes{set.Files.Reversed(), set.Files} {
 		present := slices.DeleteFunc(slices.Clone(side), func(c repo.Change) bool { return !c.To.Exists() })

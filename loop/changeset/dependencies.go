@@ -16,7 +16,8 @@ import (
 	"ralph/loop/repo"
 )
 
-// NewDependencies names the packages that the changes add to a manifest, each with that file.
+// NewDependencies lists the packages that the changes add to a manifest, such as go.mod or package.json. Each entry has
+// the form "PACKAGE (FILE)".
 func (set Set) NewDependencies(ctx context.Context) ([]string, error) {
 	var added []string
 	for _, file := range set.Files {

@@ -8,9 +8,10 @@ import (
 	"ralph/loop/repo"
 )
 
-// WithoutUsers takes the user's uncommitted changes in base out of some changes that lead to a tree. An agent may take
-// those away and bring them back, as `git stash` does, and neither is its work. So a file that starts as the user's
-// version or as the committed one is compared with whichever of the two is nearer to its new version.
+// WithoutUsers removes the user's uncommitted changes, which `base` records, from a list of changes that lead to
+// `tree`. An agent may remove the user's changes and bring them back, as `git stash` does, and neither step is the
+// agent's work. So if a file starts as the user's version or as the committed version, its new version is compared with
+// whichever of those two is closer.
 func WithoutUsers(
 	ctx context.Context, git *repo.Repo, changes repo.Changes, base loop.Checkpoint, tree string,
 ) (repo.Changes, error) {
@@ -51,7 +52,8 @@ func byPath(changes repo.Changes) map[string]repo.Change {
 
 func isNone(change repo.Change) bool { return change.From == change.To }
 
-// smaller returns the change with fewer lines. No change at all is smaller than that of a binary file, which has none.
+// smaller returns the change with fewer lines. A change to a binary file has no lines, so a file that is unchanged wins
+// over it.
 func smaller(a, b repo.Change) repo.Change {
 	if isNone(b) || b.Insertions+b.Deletions < a.Insertions+a.Deletions {
 		return b

@@ -33,11 +33,13 @@ func (d *drafter) agents(context.Context) error {
 		case a.IsCritic:
 			return loop.Errorf("the critic of %s: %w", d.Settings.Origin(config.KeyCriticAgent), err)
 		case c.Driver != loop.DriverRunner && isKnown(a):
-			// The agent would only have been the critic, so the loop goes on without it.
+			// The agent cannot be used, but the loop goes on without it. ralph's runner does not drive this loop, so
+			// the agent would only have been the critic.
 		case i == 0 || d.Settings.Given(config.KeyFallback):
 			return err
 		default:
-			// A settings file is shared between machines, and the loop is safe without this fallback.
+			// An unusable fallback from a settings file is left out with a warning. The file may be shared with
+			// machines that have this agent, and the loop can run without it.
 			d.warn("The fallback %s of %s is left out: %v", a, d.Settings.Origin(config.KeyFallback), err)
 		}
 	}
@@ -56,7 +58,7 @@ func (d *drafter) chooseFirstAgent() error {
 	case installed:
 		c.Agents[0].Backend = backend.Name
 	case c.Sandboxed:
-		// The agent will be installed in the image.
+		// No agent CLI is needed on this machine, because the default one will be installed in the container's image.
 		c.Agents[0].Backend = agent.Backends()[0].Name
 	case c.Driver == loop.DriverRunner:
 		return loop.Problemf("no agent CLI is installed").

@@ -11,7 +11,7 @@ import (
 	"ralph/loop/config"
 )
 
-// This file adapts a draft to the habits of people who come from other runners.
+// This file adapts a draft to the habits of people who have used other programs that run an agent in a loop.
 
 // promise adopts the promise that the prompt asks for, unless the user has given one.
 func (d *drafter) promise(context.Context) error {
@@ -54,7 +54,8 @@ func (d *drafter) programs(context.Context) error {
 	full := loop.Permissions{Access: loop.AccessFull}
 	for i, a := range c.Agents {
 		if i > 0 && (a.IsCritic || !d.Settings.Given(config.KeyFallback)) {
-			// The step that checks the agents may leave this one out.
+			// This agent is skipped here, because it is the critic or a fallback that drafter.agents may leave out of
+			// the loop.
 			continue
 		}
 		bare := loop.Agent{Backend: a.Backend}
@@ -62,7 +63,8 @@ func (d *drafter) programs(context.Context) error {
 			bare.Backend = installed.Name
 		}
 		if agent.Supports(bare, full, loop.Limits{}) != nil {
-			// The step that checks the agents reports what is wrong with this one.
+			// This agent is unusable even without a limit on cost. It is skipped here, because drafter.agents reports
+			// that error.
 			continue
 		}
 		if err := agent.Supports(bare, full, loop.Limits{CostUSD: c.Limits.CostUSD}); err != nil {
@@ -73,7 +75,8 @@ func (d *drafter) programs(context.Context) error {
 	return nil
 }
 
-// serverTools refuses a limit on an MCP server's tools if an agent cannot enforce it.
+// serverTools returns an error if the user allows only some tools of an MCP server, and one of the agents cannot
+// enforce that.
 func (d *drafter) serverTools(context.Context) error {
 	c := d.Contract
 	i := slices.IndexFunc(d.Settings.MCPServers, func(m config.MCPServer) bool { return m.Tools != nil })

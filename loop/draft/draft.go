@@ -27,7 +27,8 @@ type Request struct {
 	Preset loop.Preset
 	// Prompt is the task. PromptFile, if set, is where it was read from.
 	Prompt, PromptFile string
-	// List and Group name a task list. With no prompt either, the project's own is used.
+	// List and Group name a task list. If both are empty and there is no prompt, ralph uses the list that it finds in
+	// the project.
 	List, Group string
 	// Base is the ref with which a review compares the work. It may be empty.
 	Base string
@@ -41,7 +42,7 @@ type Request struct {
 	Gates        []string
 	Conversation string
 	Sandboxed    bool
-	// Workspace is the kind that the caller asked for, if any.
+	// Workspace is the kind of workspace that the caller has asked for. It is empty if ralph is to choose.
 	Workspace loop.WorkspaceKind
 	// Background says that the user goes on using the project's folder, so that the loop should work in a copy.
 	Background bool
@@ -54,11 +55,12 @@ type Draft struct {
 	// GateOrigins says where each of the contract's gates came from.
 	GateOrigins []string    `json:"gate_origins,omitempty"`
 	Counts      loop.Counts `json:"counts"`
-	// LeavesCheckout says that the user has asked for a worktree, so that the loop does not switch their branch.
+	// LeavesCheckout says that the user has asked for the loop to work in a copy of the project. The loop then does not
+	// switch the branch that the user has checked out.
 	LeavesCheckout bool `json:"leaves_checkout,omitempty"`
-	// PromiseIsPrompts says that the promise is the one that the prompt asks for.
+	// PromiseIsPrompts says that ralph took the promise from a <promise> tag in the user's prompt.
 	PromiseIsPrompts bool `json:"promise_is_prompts,omitempty"`
-	// Omissions is what looks like work in the list and will not be done.
+	// Omissions are the parts of the list's file that look like work, but that the loop will not do.
 	Omissions []tasks.Omission `json:"omissions,omitempty"`
 	Warnings  []string         `json:"warnings,omitempty"`
 	// Feedback is what a person has said about the tasks before the loop starts.
@@ -172,13 +174,14 @@ const (
 func (d *drafter) limits(context.Context) error {
 	c := &d.Contract
 	if c.Driver != loop.DriverRunner {
-		// An agent that drives itself sets its own pace.
+		// The wait between iterations is turned off, because an agent that drives the loop itself sets its own pace.
 		c.Limits.Sleep = 0
 	}
 	if c.Goal.Preset.WritesDocument() {
 		c.Limits.MinIterations, c.Reviews, c.Parallel, c.Critic = 0, loop.Reviews{}, loop.Parallel{}, loop.CriticNever
 	}
-	// A project's limit is meant for building. It would make a review repeat itself, so only a flag counts there.
+	// A plan or a review takes its limit on iterations only from a flag or an environment variable. The limit in a
+	// settings file is meant for building, and would make a review repeat itself.
 	applies := !c.Goal.Preset.WritesDocument() || d.Settings.Given(config.KeyIterations)
 	if applies && !d.Settings.IsDefault(config.KeyIterations) {
 		return nil
@@ -190,7 +193,8 @@ func (d *drafter) limits(context.Context) error {
 	case c.Goal.Preset == loop.PresetPlan:
 		c.Limits.Iterations = planIterations
 	case c.Goal.Follow:
-		// Nobody knows how many tasks will come, and each task has a limit of its own.
+		// A loop that waits for new tasks gets no limit on iterations. Nobody knows how many tasks will come, and each
+		// task has a limit of its own.
 		c.Limits.Iterations = 0
 		return nil
 	case c.Goal.List != "":

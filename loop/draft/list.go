@@ -35,7 +35,8 @@ func (d *drafter) follow(context.Context) error {
 var ErrNoList = loop.Problemf("there is no prompt and no task list").
 	Fix("give a prompt, name a list with %s, or write prd.json or %s", loop.TermTasks, plan.Index)
 
-// FindList returns the slash path of the list that the user named, or else of the project's own.
+// FindList returns the slash-separated path of the task list that the user has named. If the user has named none, it
+// looks for a list in the project.
 func FindList(project folder.Folder, settings config.Settings, name, group string) (string, error) {
 	if name == "" && group != "" && project.Has("tasks") {
 		name = "tasks"
@@ -51,7 +52,7 @@ func FindList(project folder.Folder, settings config.Settings, name, group strin
 	return path, nil
 }
 
-// ownList finds the list of a project whose user has named none. Here is the current folder.
+// ownList looks for the task list in a project whose user has named none. The parameter `here` is the current folder.
 func ownList(project folder.Folder, here string) (string, error) {
 	switch found := tasks.Choose(project, cmp.Or(here, ".")); len(found) {
 	case 0:
@@ -64,7 +65,7 @@ func ownList(project folder.Folder, here string) (string, error) {
 	}
 }
 
-// warnOfOtherLists names the lists that were passed over for the chosen one, and have open tasks.
+// warnOfOtherLists warns the user if the project has other lists with open tasks, besides the chosen list.
 func (d *drafter) warnOfOtherLists(chosen string) {
 	others := slices.DeleteFunc(tasks.Find(d.root, cmp.Or(d.Settings.Here, ".")), func(name string) bool {
 		list, err := tasks.Open(d.root, name, "")

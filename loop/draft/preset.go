@@ -15,7 +15,8 @@ import (
 	"ralph/loop/store"
 )
 
-// presetPrompt finds a preset's prompt: the project's, else the user's, else the embedded one.
+// presetPrompt returns a preset's prompt, with the text of --goal filled in. It prefers a prompt file in the project,
+// then one in the user's configuration folder, and then the prompt that is built into ralph.
 func presetPrompt(p *store.Project, preset loop.Preset, aim string) (string, error) {
 	for _, dir := range []string{p.Root, config.UserDir(p.Options.Getenv)} {
 		text, err := ReadPrompt(filepath.Join(dir, prompt.FileName(preset)))
@@ -26,8 +27,9 @@ func presetPrompt(p *store.Project, preset loop.Preset, aim string) (string, err
 	return prompt.Fill(prompt.Embedded(preset), aim), nil
 }
 
-// reviewBase returns the commit that a review starts from. That is the merge base with the named ref, or else with the
-// default branch. On the default branch itself, it is the start of the previous loop.
+// reviewBase returns the commit that a review starts from. That is the merge base of HEAD and the ref `named`. If
+// `named` is empty, the default branch is used. If HEAD is on the default branch itself, the review starts where the
+// previous loop started.
 func reviewBase(ctx context.Context, p *store.Project, named string) (string, error) {
 	git := repo.Open(p.Root, "")
 	scan, err := git.WorkTree().Scan(ctx)

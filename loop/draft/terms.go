@@ -58,7 +58,8 @@ func (d *drafter) gates(context.Context) error {
 	return nil
 }
 
-// protection puts the default globs before the user's, so that the user can lift them.
+// protection decides which files are protected. It puts ralph's default patterns before the user's, so that the user
+// can cancel a default with a pattern that starts with "!".
 func (d *drafter) protection(context.Context) error {
 	c, hooks := &d.Contract, d.Settings.Hooks
 	files := slices.Concat(d.Settings.Files, d.prompts, []string{store.RulesDir, ".github/hooks"})

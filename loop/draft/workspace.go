@@ -75,7 +75,8 @@ func (d *drafter) needsOwnFolder(ctx context.Context) string {
 	return ""
 }
 
-// prefersOwnFolder says why a loop in a worktree could not do all that was asked. It returns "" if the loop could.
+// prefersOwnFolder says why the loop should work in the project's own folder, although it could start in a copy. It
+// returns "" if a loop in a copy can do all that was asked.
 func (d *drafter) prefersOwnFolder() string {
 	switch c := d.Contract; {
 	case len(c.SCM.Tasks) > 0:

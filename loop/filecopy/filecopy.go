@@ -26,8 +26,8 @@ type Item struct {
 	Info fs.FileInfo
 }
 
-// List returns name and everything below it, each folder before its content. It leaves out the folders that skip
-// matches, what cannot be read, and special files such as sockets. Skip may be nil.
+// List returns name and everything below it, each folder before its content. It leaves out the folders for which skip
+// returns true, anything that cannot be read, and special files such as sockets. The function skip may be nil.
 func List(root, name string, skip func(dir string) bool) []Item {
 	info, err := os.Lstat(filepath.Join(root, name))
 	if err != nil {
@@ -106,8 +106,8 @@ func (b *Budget) Allows(items []Item) bool {
 	return reflink(filepath.Join(b.From, items[regular].Name), probe) == nil
 }
 
-// Copying is limited by system calls, so more workers than cores are needed to keep the disk busy.
-// Each worker copies a batch of files at a time.
+// Copy runs this many goroutines, each of which copies one batch of files at a time. Copying is limited by system
+// calls, so more goroutines than cores are needed to keep the disk busy.
 const (
 	workers   = 8
 	batchSize = 128
@@ -199,7 +199,8 @@ func create(source, target string, item Item, tryReflink *bool) error {
 	})
 }
 
-// writeNew creates target and has fill write it from source. It leaves no file if that fails.
+// writeNew creates the file target, opens the file source, and calls fill to write the one from the other. If that
+// fails, it removes target again.
 func writeNew(source, target string, fill func(out, in *os.File) error) error {
 	in, err := open(source, os.O_RDONLY)
 	if err != nil {
@@ -266,7 +267,7 @@ func RemoveAll(dir string) error {
 	return os.RemoveAll(dir)
 }
 
-// clockLag is how far the time stamped on a file may lie behind the clock.
+// clockLag is how far a file's timestamp may lag behind the system clock.
 const clockLag = 10 * time.Millisecond
 
 // ChangedSince reports whether the item was made, written or moved since a time. On Unix it uses the file's ctime,

@@ -19,7 +19,7 @@ func open(name string, flag int) (*os.File, error) {
 	return os.NewFile(uintptr(fd), name), nil
 }
 
-// setTime sets the time of a file, or of a link itself.
+// setTime sets the access and modification times of a file. For a symbolic link, it sets the times of the link itself.
 func setTime(name string, at time.Time) error {
 	stamp := unix.NsecToTimespec(at.UnixNano())
 	return unix.UtimesNanoAt(unix.AT_FDCWD, name, []unix.Timespec{stamp, stamp}, unix.AT_SYMLINK_NOFOLLOW)

@@ -26,7 +26,7 @@ type Folder string
 // File is a regular file or a symbolic link.
 type File struct {
 	Data []byte
-	// Mode holds the permissions. With fs.ModeSymlink, Data is the link's target.
+	// Mode holds the permissions. If it includes fs.ModeSymlink, the file is a link and Data is the link's target.
 	Mode fs.FileMode
 }
 
@@ -65,7 +65,7 @@ func (f Folder) Has(name string) bool {
 	return err == nil
 }
 
-// Read returns a file exactly as it is.
+// Read returns a file's content and mode. For a symbolic link, it returns the link itself and does not follow it.
 func (f Folder) Read(name string) (File, error) {
 	return inRoot(f, func(root *os.Root) (File, error) {
 		info, err := root.Lstat(name)
@@ -85,14 +85,14 @@ func (f Folder) Read(name string) (File, error) {
 	})
 }
 
-// Holds reports whether the file at name has want's content, kind and execute bit.
+// Holds reports whether the file called name has the same content, kind and execute bit as `want`.
 func (f Folder) Holds(name string, want File) bool {
 	const significant = fs.ModeSymlink | 0o100
 	have, err := f.Read(name)
 	return err == nil && have.Mode&significant == want.Mode&significant && bytes.Equal(have.Data, want.Data)
 }
 
-// Write puts file at name in one step.
+// Write creates or replaces the file called name atomically, so that no reader sees half of it.
 func (f Folder) Write(name string, file File) error {
 	_, err := inRoot(f, func(root *os.Root) (struct{}, error) {
 		// The temporary name depends only on the file's name, so the next write cleans up after a write that was

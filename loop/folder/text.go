@@ -19,7 +19,7 @@ func ReadText(r io.Reader, limit int64) (string, error) {
 	return strings.ToValidUTF8(strings.ReplaceAll(string(data), "\r\n", "\n"), "\uFFFD"), err
 }
 
-// Text is [ReadText] for a regular file of the folder.
+// Text reads a regular file in the folder, and decodes it as [ReadText] does.
 func (f Folder) Text(name string, limit int64) (string, error) {
 	info, err := f.Stat(name)
 	if err != nil {

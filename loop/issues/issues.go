@@ -30,7 +30,7 @@ func Open(ctx context.Context, client github.Client, wanted loop.Issues) (Source
 	return Source{client, repo, wanted}, err
 }
 
-// Issue is an issue with only the comments that ralph trusts.
+// Issue is a GitHub issue from which the comments that ralph does not trust have been removed.
 type Issue struct {
 	github.Issue
 	// Unfit says why the issue cannot become a task. It is empty if the issue can.
@@ -40,8 +40,8 @@ type Issue struct {
 // ID returns the id of the issue's task.
 func (i Issue) ID() string { return strconv.Itoa(i.Number) }
 
-// Fetch returns the issues as they are now. It marks an issue that the loop does not know yet as unfit if ralph has an
-// open pull request for it, or if ralph's question on it has no answer yet.
+// Fetch returns the issues as they are now. It marks an issue that is new to the loop as unfit to become a task if
+// ralph has an open pull request for it, or if ralph's question on it has no answer yet.
 func (s Source) Fetch(ctx context.Context, isKnown func(id string) bool) ([]Issue, error) {
 	found, err := s.repo.Issues(ctx, s.wanted)
 	if err != nil {
@@ -89,8 +89,8 @@ func read(ctx context.Context, team *github.Team, found github.Issue, label stri
 	return issue, err
 }
 
-// checkLabelling returns the reason why an outsider's issue is unfit. It returns "" if a collaborator has labelled the
-// issue since its last edit by an outsider. If label is empty, any label counts.
+// checkLabelling says why an issue whose author is not a collaborator cannot become a task. It returns "" if a
+// collaborator has labelled the issue since an outsider last edited it. If label is empty, any label will do.
 func checkLabelling(ctx context.Context, team *github.Team, issue github.Issue, label string) (string, error) {
 	const isEdited = "an outsider has edited it since it was labelled, so a collaborator must label it again"
 	isEditorTrusted, err := team.Has(ctx, issue.Editor)
@@ -125,8 +125,8 @@ const maxComments = 32 << 10
 func (i Issue) task() loop.Task {
 	body := fmt.Sprintf("This task is the issue %s\n\n%s", i.URL, i.Body)
 	comments := i.Comments
-	// Unanswered questions are left out. They add nothing, and a changed text would make this look like a different
-	// task.
+	// ralph's own unanswered questions at the end of the comments are left out. They add nothing, and they would change
+	// the task's text, which would make it look like a different task.
 	for github.EndsWithNote(comments) {
 		comments = comments[:len(comments)-1]
 	}

@@ -7,7 +7,7 @@ import (
 	"ralph/loop"
 )
 
-// List builds a task list from issues. The tasks in fixed stay as they are, even if their issues have changed. List
+// List builds a task list from issues. The tasks in `fixed` stay as they are, even if their issues have changed. List
 // also returns one sentence about each issue that it leaves out.
 func List(all []Issue, fixed []loop.Task) (tasks []loop.Task, leftOut []string) {
 	tasks = slices.Clone(fixed)

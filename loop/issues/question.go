@@ -13,9 +13,10 @@ import (
 
 // History is what a loop's journal says about its tasks.
 type History struct {
-	// begun holds the tasks that have had a turn, and skipped those that a person has set aside.
+	// begun holds the tasks that have had a turn. skipped holds the tasks that a person has set aside.
 	begun, skipped map[string]bool
-	// keys names the latest turn of each task. A task that an earlier loop set aside has no entry.
+	// keys holds, for each task, a string that identifies its latest turn. ralph uses it to recognise its own comment
+	// about that turn. A task that an earlier loop set aside has no entry.
 	keys map[string]string
 }
 
@@ -36,7 +37,8 @@ func ReadHistory(id string, events iter.Seq2[loop.Event, error]) (History, error
 	return h, nil
 }
 
-// Fixed returns the tasks that have begun or are no longer open. Edits to their issues no longer change them.
+// Fixed returns the tasks that must stay as they are even if their issues are edited. These are the tasks that have
+// begun or are no longer open.
 func (h History) Fixed(s loop.State, list []loop.Task) []loop.Task {
 	var fixed []loop.Task
 	for i, task := range s.Tasks(list) {

@@ -38,12 +38,13 @@ type Journal struct {
 	lock *flock.Flock
 
 	mu sync.Mutex
-	// folded is the state after the lines that have been read so far.
+	// folded is the loop's state after the lines that have been read so far, with the position that they reach.
 	folded snapshot
-	// snapshotOffset is the position in the log up to which the snapshot file is known to reach.
+	// snapshotOffset is the position in the log that the state in snapshot.json is known to cover.
 	snapshotOffset int64
 
-	// syncing is held from the start of a Settle until its background sync has ended.
+	// syncing is held from the start of a call of [Journal.Settle] until the sync that it starts in the background has
+	// ended.
 	syncing  sync.Mutex
 	lastSync syncResult
 }
@@ -74,8 +75,8 @@ func Open(dir string) *Journal {
 // Path is the log's file.
 func (j *Journal) Path() string { return filepath.Join(j.dir, fileName) }
 
-// State folds the events that it has not read yet, and returns the result with
-// the cursor after the last event.
+// State reads any new events and applies them. It returns the loop's state, and the position in the log after the last
+// event.
 func (j *Journal) State() (loop.State, int64, error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -112,8 +113,8 @@ func (j *Journal) catchUp() error {
 	return nil
 }
 
-// Update appends the events that decide returns for the present state, with no
-// other process in between. It returns the state after each of them.
+// Update calls decide with the current state, and appends the events that it returns. No other process can append in
+// between. Update returns each event with the state after it.
 func (j *Journal) Update(decide func(loop.State) ([]loop.Event, error)) ([]Change, error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -202,7 +203,8 @@ func replaceTail(file *os.File, offset int64, data []byte) error {
 	return err
 }
 
-// Sync makes what was appended survive a power cut. A killed process loses nothing without it.
+// Sync writes the appended events to disk, so that they survive a power cut. They survive a killed process even without
+// Sync.
 func (j *Journal) Sync() error {
 	j.syncing.Lock()
 	defer j.syncing.Unlock()

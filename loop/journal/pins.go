@@ -21,7 +21,8 @@ import (
 // Files is a set of project files, by slash-separated path.
 type Files map[string]folder.File
 
-// Pin stores files and returns the sum by which events name them. The empty set's sum is "".
+// Pin stores a set of files as trusted copies, and returns the checksum by which events refer to the set. For an empty
+// set it returns "".
 func (j *Journal) Pin(files Files) (string, error) {
 	if len(files) == 0 {
 		return "", nil
@@ -61,7 +62,7 @@ func (j *Journal) Pin(files Files) (string, error) {
 	return sum, nil
 }
 
-// Pinned returns the files that have the given sum.
+// Pinned returns the set of files that [Journal.Pin] has stored under the given checksum.
 func (j *Journal) Pinned(sum string) (Files, error) {
 	if sum == "" {
 		return Files{}, nil
@@ -105,9 +106,10 @@ func readArchive(path, sum string) (Files, error) {
 	}
 }
 
-// Settle starts to sync the journal, and the sets of files whose checksums are in keep, to disk. The sync runs in the
-// background, and the next Settle or Sync waits for it and reports its failure. Settle deletes the sets that neither
-// this call nor the previous call names. The caller must keep others from calling Pin meanwhile.
+// Settle starts to write the journal to disk, together with the sets of trusted copies whose checksums are in `keep`.
+// This sync runs in the background, and the next Settle or Sync waits for it and reports its failure. Settle also
+// deletes the sets that neither this call nor the previous call was asked to keep. The caller must make sure that
+// nobody calls Pin meanwhile.
 func (j *Journal) Settle(keep ...string) error {
 	j.syncing.Lock()
 	if err := j.lastSync.err; err != nil {
@@ -115,7 +117,8 @@ func (j *Journal) Settle(keep ...string) error {
 		j.syncing.Unlock()
 		return err
 	}
-	// An old set may be deleted only after the event that replaced it has reached the disk.
+	// The sets of the previous call are kept too, because an old set may be deleted only after the event that replaced
+	// it has reached the disk.
 	durable := j.lastSync.sums
 	entries, _ := os.ReadDir(filepath.Join(j.dir, "pins"))
 	for _, entry := range entries {

@@ -14,13 +14,14 @@ import (
 	"ralph/loop"
 )
 
-// ErrDamaged marks a journal that cannot be trusted. A torn last line is not damage.
+// ErrDamaged marks a journal that cannot be trusted. A last line that a crash has cut short is not treated as damage.
 var ErrDamaged = errors.New("is damaged")
 
 // ErrMissing marks a journal whose files are not there.
 var ErrMissing = errors.New("is missing")
 
-// failure describes an error that was met in the attempt to read, lock or write the journal.
+// failure wraps an error from the journal's file. The parameter `attempt` is the verb for what has failed: "read",
+// "lock" or "write".
 func failure(attempt string, err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("the journal %w: %w", ErrMissing, err)
@@ -28,7 +29,7 @@ func failure(attempt string, err error) error {
 	return fmt.Errorf("%s the journal: %w", attempt, err)
 }
 
-// Entry is an event and the cursor from which to read the next.
+// Entry is an event, together with the position in the log at which the next event starts.
 type Entry struct {
 	Event  loop.Event
 	Cursor int64

@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// snapshotVersion changes whenever loop.State or its fold does. A snapshot of
-	// another version is passed over, so it needs no migration.
+	// snapshotVersion must be raised whenever loop.State changes, or the way in which events are applied to it. A
+	// snapshot with another version is ignored, so it needs no migration.
 	snapshotVersion = 12
 	// snapshotEvery is the number of bytes of new events after which the snapshot is written again.
 	snapshotEvery = 16 << 10

@@ -64,9 +64,9 @@ const (
 	partNotes    = "Completion notes"
 )
 
-// Lint returns the problems in a plan, each as one sentence that also says how to fix it. before is what [TaskFiles]
-// returned before the planning began. For a task that is done or skipped, Lint checks only that its file exists and has
-// a number of its own.
+// Lint returns the problems in a plan, each as one sentence that also says how to fix it. The parameter `before` is
+// what [TaskFiles] returned before the planning began. For a task that is done or skipped, Lint checks only that its
+// file exists and has a number of its own.
 func Lint(fsys fs.FS, list *tasks.List, before []string) []string {
 	var findings []string
 	files := list.TaskFiles()

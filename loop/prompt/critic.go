@@ -10,7 +10,8 @@ import (
 type Claim struct {
 	Goal loop.Goal
 	Task loop.Task
-	// Context is what the list says about all its tasks, and Rules are the project's.
+	// Context is the text in the list that applies to all its tasks. Rules is the text of the files in the project's
+	// .ralph-rules folder.
 	Context, Rules string
 	// Notes are the user's steering notes.
 	Notes []string
@@ -35,7 +36,7 @@ func (c Claim) Criteria() []string {
 	return c.Task.Criteria
 }
 
-// Critic is the prompt that asks for a verdict on claim.
+// Critic returns the prompt that asks the critic for a verdict on a claim.
 func Critic(claim Claim) string {
 	claim.Rules = loop.Excerpt(claim.Rules, maxRules)
 	if loop.IsSynthetic(claim.Task.ID) {
@@ -57,7 +58,7 @@ type Patches struct {
 // Elsewhere is a file whose diff is not in the prompt.
 type Elsewhere struct {
 	Name string
-	// Path is the file that holds the diff. It is empty if none does.
+	// Path is the file in which the critic can read the diff. It is empty if the diff was not saved.
 	Path string
 }
 
@@ -72,7 +73,8 @@ func (p *Patches) Include(text string) bool {
 	return fits
 }
 
-// Omit notes a file whose diff is at path.
+// Omit records that the diff of the file `name` is not in the prompt, and that the critic can read it in the file
+// `path`.
 func (p *Patches) Omit(name, path string) {
 	p.Omitted++
 	if len(p.Elsewhere) < maxElsewhere {
@@ -80,5 +82,5 @@ func (p *Patches) Omit(name, path string) {
 	}
 }
 
-// Unnamed counts the files that the prompt does not even name.
+// Unnamed returns the number of changed files that the prompt neither shows nor lists by name.
 func (p Patches) Unnamed() int { return p.Omitted - len(p.Elsewhere) }

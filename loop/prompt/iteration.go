@@ -13,7 +13,7 @@ const (
 	maxRules    = 32 << 10
 	maxContext  = 4000
 	maxRejected = 24 << 10
-	// briefShare divides the bounds after a context overflow.
+	// briefShare is the number by which these sizes are divided after the model's context has overflowed.
 	briefShare = 8
 )
 
@@ -22,11 +22,11 @@ type Iteration struct {
 	State loop.State
 	Turn  loop.Turn
 	Task  loop.Task
-	// List holds all the tasks, and Context is what the list says about them.
+	// List holds all the tasks. Context is the text in the list that applies to all of them.
 	List    []loop.Task
 	Context string
 	Shell   Shell
-	// Material is what a preset adds to its prompt: an example, a diff.
+	// Material is the text that a preset adds to its prompt, such as an example of a task file or the diff to review.
 	Material   string
 	Rules      string
 	Guardrails []loop.Guardrail
@@ -36,7 +36,8 @@ type Iteration struct {
 	Rejected string
 	// Progress is the whole progress file.
 	Progress string
-	// HelperFormat says how to write a specialised agent, under --auto-agents.
+	// HelperFormat tells the agent where and in what format it may write custom agents. It is set only with
+	// --auto-agents.
 	HelperFormat string
 }
 
@@ -91,9 +92,10 @@ type view struct {
 	Aim      string
 	Helpers  string
 	Patterns string
-	// Relapse is set for a task that was closed once.
+	// Relapse is set if the task was closed earlier and the final check has opened it again.
 	Relapse *loop.Relapse
-	// Unlocked lists the protected files that the task may change. Only and Forbidden give the task's own scope.
+	// Unlocked lists the protected files that the task may change. Only lists the files to which the task is limited,
+	// and Forbidden lists the files that it must not change.
 	Unlocked, Only, Forbidden string
 
 	Listed, OfList, Reviewing, Building, Self, Fresh bool
@@ -110,11 +112,11 @@ func (v view) bound(size int) int {
 type redGate struct {
 	loop.GateResult
 	Hint string
-	// Before says that it was red before the task began.
+	// Before says that the gate was already red before the task began.
 	Before bool
 }
 
-// Red returns the red gates with the given fail action.
+// Red returns the red gates whose output goes into the part of the prompt that `action` stands for.
 func (v view) Red(action loop.FailAction) []redGate {
 	results := v.Job.BaselineGates
 	if v.Last != nil && len(v.Last.Gates) > 0 {
@@ -137,13 +139,13 @@ func (v view) Red(action loop.FailAction) []redGate {
 	return red
 }
 
-// BrokeEndGate reports whether the task is open again for a gate that waits for the end.
+// BrokeEndGate reports whether the task was opened again because it broke a gate that runs only at the end of the loop.
 func (v view) BrokeEndGate() bool {
 	gate, _ := v.Contract.Gate(v.Relapse.Gate.Command)
 	return gate.When == loop.WhenEnd
 }
 
-// Commands names the gates in a sentence.
+// Commands returns the commands that a claim on the task must pass, in backquotes and joined with "and".
 func (v view) Commands() string {
 	var commands []string
 	for _, gate := range v.Contract.GatesAt(v.State.WhenOf(v.Task.ID, true)) {

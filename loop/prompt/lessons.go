@@ -34,8 +34,8 @@ func (v view) Lessons() string {
 	return strings.Join(kept, "\n")
 }
 
-// ClosedNotes returns as many notes of closed tasks as fit. The tasks that this one depends on come first, and then the
-// last ones in the list.
+// ClosedNotes returns the notes of tasks that have landed, as many as fit into the prompt. It starts with the tasks
+// that the current task depends on, and then takes the others from the end of the list.
 func (v view) ClosedNotes() []string {
 	var kept []string
 	room := v.bound(maxClosedNotes)
@@ -63,7 +63,8 @@ func lastEntry(progress string, limit int) string {
 	return quote(loop.Excerpt(progress[start:], limit))
 }
 
-// patterns returns the section in which, by a common convention, a progress file keeps what holds for every task.
+// patterns returns the "Codebase Patterns" section of a progress file, cut to limit bytes. By a common convention, that
+// section holds advice that applies to every task.
 func patterns(progress string, limit int) string {
 	_, section, _ := strings.Cut("\n"+progress, "\n## Codebase Patterns")
 	section, _, _ = strings.Cut(section, "\n## ")

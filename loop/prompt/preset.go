@@ -14,7 +14,7 @@ func Presets() []loop.Preset {
 // FileName is the file, in the project or the user's configuration folder, that replaces a preset's prompt.
 func FileName(preset loop.Preset) string { return "PROMPT_" + string(preset) + ".md" }
 
-// Embedded is a preset's own prompt.
+// Embedded returns the prompt for a preset that is built into ralph.
 func Embedded(preset loop.Preset) string {
 	text, _ := files.ReadFile("templates/" + FileName(preset))
 	return string(text)

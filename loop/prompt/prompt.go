@@ -24,13 +24,13 @@ var templates = sync.OnceValue(func() *template.Template {
 func render[Data any](name string, data Data) string {
 	var text strings.Builder
 	if err := templates().ExecuteTemplate(&text, name, data); err != nil {
-		// The templates and their data are ralph's own, so this is a bug.
+		// An error can only be a bug in ralph, because the templates and their data are ralph's own.
 		panic(err)
 	}
 	return strings.TrimSpace(text.String()) + "\n"
 }
 
-// fence makes text a code block that nothing in it can close.
+// fence wraps text in a Markdown code block. It makes the fence so long that nothing in the text can close it.
 func fence(text string) string {
 	mark := "```"
 	for strings.Contains(text, mark) {
@@ -46,10 +46,10 @@ func quote(text string) string {
 // maxDiff is how much of a diff an agent is shown. It can read the files for the rest.
 const maxDiff = 100 << 10
 
-// Diff is a diff as a part of a prompt.
+// Diff returns a section of a prompt that shows a diff under the given title.
 func Diff(title, diff string) string {
 	return "## " + title + "\n\n" + fence(loop.Excerpt(diff, maxDiff))
 }
 
-// Example is a sample file as a part of a prompt.
+// Example returns a section of a prompt that shows the content of a sample file under the given title.
 func Example(title, file string) string { return "## " + title + "\n\n" + fence(file) }

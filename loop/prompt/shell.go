@@ -13,14 +13,14 @@ const maxAllowed = 3000
 
 // Shell is what an agent is told about its shell.
 type Shell struct {
-	// Commands holds the starts of the commands that the agent may run; if it is empty, the agent may run any. Rules
-	// holds the user's additions.
+	// Commands holds the prefixes of the commands that the agent may run. If it is empty, the agent may run any
+	// command. Rules holds the user's own rules that allow more tools.
 	Commands, Rules []string
-	// Timeout is how long one command may take; zero is unknown.
+	// Timeout is how long one command may take. It is zero if that is unknown.
 	Timeout time.Duration
 }
 
-// Allowed lists what the agent may run, with the subcommands of one program together.
+// Allowed lists the commands that the agent may run. It groups the subcommands of one program, as in `go {build,test}`.
 func (v view) Allowed() string {
 	if len(v.Shell.Commands) == 0 {
 		return ""

@@ -9,7 +9,8 @@ import (
 // old list and others for the new list.
 type cache[T any] struct {
 	mu sync.Mutex
-	// stored is the value that was set last. Loading another value never pushes it out.
+	// stored is the value from the latest call of set. A value that get loads goes into the field `other`, so it never
+	// replaces stored.
 	stored, other *cacheEntry[T]
 }
 
@@ -47,7 +48,7 @@ func (c *cache[T]) find(sum string) *cacheEntry[T] {
 	return nil
 }
 
-// trim forgets the value that was not set last, unless its checksum is among the needed ones.
+// trim drops the cached value in the field `other`, unless its checksum is in `needed`.
 func (c *cache[T]) trim(needed []string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -15,13 +15,14 @@ import (
 // Excluded holds the paths that never count as an agent's work. They are recorded before an agent runs, so an agent
 // that rewrites .gitignore cannot get a user's secrets committed, or deleted along with its own work.
 type Excluded struct {
-	// Ignored lists the files that no checkpoint held, such as ignored files. A folder's name ends with a slash.
+	// Ignored lists the files that ralph's checkpoints left out, such as those that git ignores. A folder's name ends
+	// with a slash.
 	Ignored []string
 	// Built holds the binary files that the baseline's gates left and that git does not ignore.
 	Built []string
 }
 
-// The names under which the two lists are stored.
+// These are the names of the files in which [Excluded.Ignored] and [Excluded.Built] are stored.
 const (
 	ignoredFile = "ignored"
 	builtFile   = "artefacts"
@@ -42,7 +43,7 @@ func containsSorted(sorted []string, name string) bool {
 	return found
 }
 
-// Excluded returns the excluded paths.
+// Excluded returns the paths that are never treated as an agent's work, as the state s records them.
 func (t *Trusted) Excluded(s loop.State) (Excluded, error) {
 	return readOrRetry(t, s, func(s loop.State) (Excluded, error) {
 		return t.excluded.get(s.Pins.Apart, func() (Excluded, error) {
@@ -55,7 +56,8 @@ func (t *Trusted) Excluded(s loop.State) (Excluded, error) {
 	})
 }
 
-// StoreExcluded stores excluded paths, and returns their sum.
+// StoreExcluded stores the paths that are never treated as an agent's work, and returns the checksum of the stored
+// copy.
 func (t *Trusted) StoreExcluded(e Excluded) (string, error) {
 	file := func(names []string) folder.File {
 		sorted := slices.Compact(slices.Sorted(slices.Values(names)))
@@ -64,7 +66,7 @@ func (t *Trusted) StoreExcluded(e Excluded) (string, error) {
 	return t.loop.Journal.Pin(journal.Files{ignoredFile: file(e.Ignored), builtFile: file(e.Built)})
 }
 
-// Exclude adds to the excluded paths.
+// Exclude adds paths to those that are never treated as an agent's work, and records the change in the journal.
 func (t *Trusted) Exclude(more Excluded) error {
 	return t.loop.WithFilesLock(func() error {
 		s, err := t.loop.State()

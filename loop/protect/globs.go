@@ -62,8 +62,8 @@ func (all globs) match(name string) bool {
 // unprotectable names the folders that tools write into. The search for protected files skips them.
 var unprotectable = []string{".git", "node_modules", "__pycache__", ".pytest_cache", ".venv"}
 
-// find lists the protected files that exist. Patterns with wildcards need a slow search, and count only if search is
-// set.
+// find lists the protected files that exist in root. Patterns with wildcards need a slow search, so they are used only
+// if `search` is true.
 func (all globs) find(root folder.Folder, search bool) []string {
 	var found, searched []string
 	for _, g := range all {

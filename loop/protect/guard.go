@@ -62,8 +62,8 @@ func (g Guard) undoAll(ended bool) error {
 	return g.reconcileList(s, files, ended)
 }
 
-// restoreProtected undoes every edit to a protected file that is not unlocked.
-// It finds new files that match a wildcard only if search is set.
+// restoreProtected undoes every edit to a protected file, except for the files in `unlocked`, which the task may
+// change. It looks for new files that match a wildcard only if `search` is true.
 func (g Guard) restoreProtected(s loop.State, taskFiles TaskFiles, unlocked []string, search bool) error {
 	trusted, err := g.Trusted.protectedFiles(s)
 	if err != nil {
@@ -90,8 +90,8 @@ func (g Guard) restoreProtected(s loop.State, taskFiles TaskFiles, unlocked []st
 	return nil
 }
 
-// undo moves the file at name to the rejected edits, and records why. If a file is in the place of one of name's parent
-// folders, undo moves that file.
+// undo moves the file called name into the folder of rejected edits, and records why. If a file has taken the place of
+// one of name's parent folders, undo moves that file instead.
 func (g Guard) undo(name, why string) error {
 	obstacle := name
 	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
@@ -106,7 +106,7 @@ func (g Guard) undo(name, why string) error {
 	return g.Trusted.loop.RecordUndone(loop.Undo{Worker: g.Worker, Path: name, Why: why, Saved: saved})
 }
 
-// restoreProgress keeps the progress file append-only.
+// restoreProgress undoes any edit to the progress file that does more than append to it.
 func (g Guard) restoreProgress(trusted TaskFiles) error {
 	name := trusted.Goal.Progress
 	if name == "" {
@@ -171,8 +171,9 @@ func (g Guard) reconcileList(s loop.State, trusted TaskFiles, ended bool) error 
 }
 
 // baseList returns the version of the list that the worker was given, or reports that the worker has not touched it.
-// A worktree's list lacks what other workers have done since, and that difference must not count as an edit.
-// The list is read from disk each time, because many workers would otherwise hold many versions of it in memory.
+// The worker's edits must be found by comparing with that version, because the worker's copy lacks what other workers
+// have done since. That version is read from disk each time, because many workers would otherwise hold many versions in
+// memory.
 func (g Guard) baseList(s loop.State, trusted TaskFiles) (base *tasks.List, untouched bool) {
 	sum := g.Trusted.givenTo(g.Worker)
 	if sum == "" || sum == s.Pins.List {
@@ -191,7 +192,8 @@ func (g Guard) baseList(s loop.State, trusted TaskFiles) (base *tasks.List, unto
 	return base, false
 }
 
-// accept makes kept the trusted copy, and records the worker's claim and any tasks that the worker has added.
+// accept stores the task files `kept` as the trusted copy. It also records the worker's claim, and any tasks that the
+// worker has added.
 func (g Guard) accept(s loop.State, trusted, kept TaskFiles, claimed bool) error {
 	var events []loop.Event
 	if claimed && s.Workers[g.Worker].Claim == nil {
@@ -219,7 +221,8 @@ func (g Guard) accept(s loop.State, trusted, kept TaskFiles, claimed bool) error
 	return err
 }
 
-// addedTasks lists the tasks that after has and before lacks. It relies on the rule that no legal edit removes a task.
+// addedTasks lists the tasks that are in the list `after` but not in the list `before`. It relies on the rule that no
+// legal edit removes a task.
 func addedTasks(before, after *tasks.List) []string {
 	if len(after.Tasks) == len(before.Tasks) {
 		return nil

@@ -19,7 +19,7 @@ import (
 // TaskFiles are a loop's task list and progress file at one moment. Edits to them do not count as an agent's work.
 type TaskFiles struct {
 	Goal loop.Goal
-	// List is empty, but not nil, for a loop that has none.
+	// List is the task list. If the loop has no list, it is empty but not nil.
 	List     *tasks.List
 	Progress []byte
 }
@@ -42,7 +42,7 @@ func ReadTaskFiles(tree folder.Folder, goal loop.Goal) (TaskFiles, error) {
 	return f, err
 }
 
-// Holds reports whether name is one of the files.
+// Holds reports whether name is a file of the task list, or the progress file.
 func (f TaskFiles) Holds(name string) bool {
 	_, listed := f.List.Files[name]
 	return listed || name == f.Goal.Progress
@@ -51,7 +51,7 @@ func (f TaskFiles) Holds(name string) bool {
 // ListNames lists the files of the task list.
 func (f TaskFiles) ListNames() []string { return slices.Sorted(maps.Keys(f.List.Files)) }
 
-// Names lists the files that exist.
+// Names lists the files of the task list, and also the progress file unless that is empty.
 func (f TaskFiles) Names() []string {
 	if len(f.Progress) > 0 {
 		return append(f.ListNames(), f.Goal.Progress)
@@ -67,14 +67,14 @@ func (f TaskFiles) Content(name string) []byte {
 	return f.List.Files[name]
 }
 
-// Differing lists the files whose content is not what it is in before.
+// Differing lists the task files whose content in f differs from their content in `before`.
 func (f TaskFiles) Differing(before TaskFiles) []string {
 	return slices.DeleteFunc(f.Names(), func(name string) bool {
 		return bytes.Equal(f.Content(name), before.Content(name))
 	})
 }
 
-// Write saves the named files, and reads each back.
+// Write writes the named task files into tree. It reads each file back to check that it was written correctly.
 func (f TaskFiles) Write(tree folder.Folder, names []string) error {
 	for _, name := range names {
 		want := f.Content(name)
@@ -89,7 +89,7 @@ func (f TaskFiles) Write(tree folder.Folder, names []string) error {
 	return nil
 }
 
-// Marked returns the ids, among the given ids, of the tasks that have a mark.
+// Marked returns those of the given ids whose tasks have the given mark.
 func (f TaskFiles) Marked(mark loop.Mark, ids []string) []string {
 	wanted := make(map[string]bool, len(ids))
 	for _, id := range ids {
@@ -104,7 +104,8 @@ func (f TaskFiles) Marked(mark loop.Mark, ids []string) []string {
 	return found
 }
 
-// Remarked returns a copy of the files in which the given tasks that had the mark from have the mark to.
+// Remarked returns a copy of the task files with some marks changed. Each of the given tasks that has the mark `from`
+// gets the mark `to`.
 func (f TaskFiles) Remarked(from, to loop.Mark, ids []string) (TaskFiles, error) {
 	ids = f.Marked(from, ids)
 	if len(ids) == 0 {
@@ -118,8 +119,8 @@ func (f TaskFiles) Remarked(from, to loop.Mark, ids []string) (TaskFiles, error)
 	return f, nil
 }
 
-// WithEntry returns the files with an iteration's entry added to the progress file. It uses the entry that the agent
-// has appended in the workspace, or else writes an entry from the judgement.
+// WithEntry returns the task files with an entry for one iteration added to the progress file. If the agent has
+// appended an entry in its workspace, that entry is used. Otherwise WithEntry writes one from the judgement.
 func (f TaskFiles) WithEntry(workspace folder.Folder, j loop.Judgement) TaskFiles {
 	if f.Goal.Progress == "" || j.Turn.Task == loop.ReviewTask {
 		return f

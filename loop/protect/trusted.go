@@ -114,7 +114,8 @@ func (t *Trusted) protectedFiles(s loop.State) (journal.Files, error) {
 	})
 }
 
-// Store stores the task files that differ from before, and returns pins updated with their checksums.
+// Store stores the task files in `files` as trusted copies, if they differ from those in `before`. It returns `pins`
+// with the checksums of the new copies filled in.
 func (t *Trusted) Store(pins loop.Pins, files, before TaskFiles) (loop.Pins, error) {
 	var err error
 	if files.List != before.List && files.Goal.List != "" {
@@ -154,7 +155,8 @@ func (t *Trusted) StoreAll(tree folder.Folder, contract loop.Contract, files Tas
 	return pins, err
 }
 
-// StorePlan stores the plan that `ralph plan` works on, whether or not it can be read as a list, and returns its sum.
+// StorePlan stores the files of the plan that `ralph plan` works on, and returns their checksum. It does so even if
+// they cannot be read as a task list.
 func (t *Trusted) StorePlan(tree folder.Folder) (string, error) {
 	files := journal.Files{}
 	for _, name := range append(plan.TaskFiles(tree), plan.Index) {
@@ -168,7 +170,7 @@ func (t *Trusted) StorePlan(tree folder.Folder) (string, error) {
 // MaxStored is the size limit of the protected files together.
 const MaxStored = folder.MaxFile
 
-// StoreProtected stores every protected file as it is in tree, and returns their sum.
+// StoreProtected stores every protected file as it is in tree, and returns the checksum of the stored set.
 func (t *Trusted) StoreProtected(tree folder.Folder, contract loop.Contract, taskFiles TaskFiles) (string, error) {
 	files := journal.Files{}
 	size := 0
@@ -208,7 +210,8 @@ func (t *Trusted) CopyTo(s loop.State, tree folder.Folder) error {
 	if err != nil {
 		return err
 	}
-	// The checked-out commit may have a protected file that the user has deleted, or has added after the loop began.
+	// Protected files that have no trusted copy are removed. The checked-out commit may have such a file if the user
+	// has deleted it without committing, or has added it after the loop began.
 	for _, name := range globsWithout(s.Contract, s.Unlocked()).find(tree, true) {
 		if _, wanted := protected[name]; wanted {
 			continue

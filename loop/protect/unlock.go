@@ -12,7 +12,8 @@ import (
 	"ralph/loop/repo"
 )
 
-// globsWithout returns the contract's patterns of protected files, with an exception for each unlocked file.
+// globsWithout returns the contract's patterns of protected files, with an exception for each file in `unlocked`, which
+// a task is allowed to change.
 func globsWithout(c loop.Contract, unlocked []string) globs {
 	patterns := slices.Clone(c.Protect)
 	for _, name := range unlocked {
@@ -22,11 +23,12 @@ func globsWithout(c loop.Contract, unlocked []string) globs {
 }
 
 // Unlockable lists the protected files that a task may change because it names them. The task must also pass the gates
-// with the old version of each file. A file is therefore unlocked only if git has its trusted version, and only if the
-// gates run on a clean checkout.
+// with the old version of each file. So a file is listed only if git has its trusted version, and only if the gates run
+// on a clean checkout.
 func (t *Trusted) Unlockable(ctx context.Context, s loop.State, task loop.Task) ([]string, error) {
 	names := slices.DeleteFunc(task.FilesToChange(), func(name string) bool { return !Matcher(s.Contract)(name) })
-	// A sandbox that shares the project's folder must not change scripts there, because the host runs them.
+	// If the container shares the project's own folder, no protected file may be changed. Such a file may be a script
+	// that the host runs outside the container.
 	sharesFolder := s.Contract.Sandboxed && s.Contract.WorksInPlace()
 	if len(names) == 0 || s.WhyGatesInPlace != "" || sharesFolder || s.Contract.Goal.Preset.WritesDocument() {
 		return nil, nil
@@ -52,7 +54,8 @@ func (t *Trusted) Unlockable(ctx context.Context, s loop.State, task loop.Task) 
 	return unlocked, nil
 }
 
-// StoreFromTree stores the protected files, taking the named files from a git tree, and returns their checksum.
+// StoreFromTree stores a new set of trusted copies of the protected files, and returns its checksum. The files in
+// `names` are taken from the git tree `tree`, and the others stay as they are.
 func (t *Trusted) StoreFromTree(ctx context.Context, s loop.State, tree string, names []string) (string, error) {
 	if len(names) == 0 {
 		return s.Pins.Protected, nil
@@ -87,7 +90,7 @@ func (t *Trusted) StoreFromTree(ctx context.Context, s loop.State, tree string, 
 	return t.loop.Journal.Pin(files)
 }
 
-// TrustTree makes the trusted copies of some protected files what they are in a git tree.
+// TrustTree replaces the trusted copies of the named protected files with their versions in a git tree.
 func (t *Trusted) TrustTree(ctx context.Context, tree string, names []string) error {
 	if len(names) == 0 {
 		return nil

@@ -25,7 +25,7 @@ func (u UserCopy) shownList(s loop.State, trusted TaskFiles) *tasks.List {
 	return trusted.List
 }
 
-// IsEdited reports whether the user may have changed the list since it was last shown to them.
+// IsEdited reports whether the user may have edited the task list since ralph last wrote it to the user's folder.
 func (u UserCopy) IsEdited(s loop.State) bool {
 	if loop.IsImported(s.Contract.Goal.List) {
 		return false
@@ -43,9 +43,9 @@ func (u UserCopy) IsEdited(s loop.State) bool {
 	return false
 }
 
-// WithEdits returns the trusted files with the user's edits to the list, and the pins to pass to [Trusted.Store].
-// It accepts new tasks, and any edit except a tick to tasks that have not begun. If the user has made any other edit,
-// it accepts only the new tasks.
+// WithEdits returns the trusted task files with the user's edits to the list applied, and the checksums to pass to
+// [Trusted.Store]. The user may add tasks, and may edit tasks that have not begun, but may not tick a task. If the user
+// has made any other edit, WithEdits takes only the new tasks.
 func (u UserCopy) WithEdits(s loop.State, trusted TaskFiles) (TaskFiles, loop.Pins, error) {
 	l := u.Trusted.loop
 	shown := u.shownList(s, trusted)
@@ -66,7 +66,8 @@ func (u UserCopy) WithEdits(s loop.State, trusted TaskFiles) (TaskFiles, loop.Pi
 		return withNewTasks, s.Pins, nil
 	}
 	if len(changed) > 0 {
-		// An agent with access to the whole machine could have made the edits, so the report must show them.
+		// The accepted edits go into the report as a warning, because an agent with access to the whole machine could
+		// have made them.
 		l.Warn("The loop took in your edits to these tasks of " + trusted.Goal.List + ": " + loop.Abbreviate(changed))
 	}
 	var err error
@@ -96,8 +97,9 @@ func changedTasks(s loop.State, before, after *tasks.List) (changed, refused []s
 	return changed, refused
 }
 
-// ShowList merges the loop's changes to the list into the user's copy. The state s must name the files in latest.
-// If the user's copy cannot be read, as in the middle of an edit, ShowList leaves it alone and returns false.
+// ShowList merges the loop's changes to the list into the user's copy. The task files in `latest` must be the trusted
+// copies of the state s. If the user's copy cannot be read, as in the middle of an edit, ShowList leaves it alone and
+// returns false.
 func (u UserCopy) ShowList(s loop.State, latest TaskFiles) (bool, error) {
 	tree := u.Trusted.loop.Project.Files()
 	if latest.Goal.List == "" {
@@ -127,8 +129,8 @@ func (u UserCopy) ShowProgress(latest TaskFiles) error {
 	return latest.Write(tree, []string{latest.Goal.Progress})
 }
 
-// AcceptCommitted makes a list that the user has committed the trusted list, after merging the loop's own changes into
-// it. It returns the pins that name the result.
+// AcceptCommitted takes a list that the user has committed, merges the loop's own changes into it, and stores the
+// result as the trusted list. It returns the updated checksums of the trusted copies.
 func (u UserCopy) AcceptCommitted(s loop.State, trusted TaskFiles, committed *tasks.List) (loop.Pins, error) {
 	accepted := trusted
 	accepted.List = MergeLists(committed, u.shownList(s, trusted), trusted.List)
@@ -140,8 +142,8 @@ func (u UserCopy) AcceptCommitted(s loop.State, trusted TaskFiles, committed *ta
 	return pins, err
 }
 
-// MergeLists adds to the list theirs the marks, notes and tasks that the list ours has gained since base.
-// If both lists have changed a task, the version in theirs wins.
+// MergeLists does a three-way merge of task lists. It adds to `theirs` the marks, notes and tasks that `ours` has
+// gained since `base`. If both lists have changed a task, the version in `theirs` wins.
 func MergeLists(theirs, base, ours *tasks.List) *tasks.List {
 	if maps.EqualFunc(theirs.Files, base.Files, bytes.Equal) {
 		return ours
@@ -183,8 +185,8 @@ func MergeLists(theirs, base, ours *tasks.List) *tasks.List {
 	return theirs
 }
 
-// withMarksOf returns ours with each task marked as in base, and each new task open.
-// [tasks.List.Merge] accepts new tasks only from a list whose marks are unchanged.
+// withMarksOf returns the list `ours` with each task's mark set back to its mark in `base`, and with each new task
+// open. This is needed because [tasks.List.Merge] accepts new tasks only from a list whose marks are unchanged.
 func withMarksOf(base, ours *tasks.List) *tasks.List {
 	was := tasksByID(base)
 	for _, task := range ours.Tasks {

@@ -3,7 +3,8 @@ package realpath
 
 import "path/filepath"
 
-// Of follows the symbolic links in as much of path as exists.
+// Of returns path with its symbolic links resolved. If the end of the path does not exist yet, Of resolves the part
+// that does exist.
 func Of(path string) string {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		return target

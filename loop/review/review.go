@@ -16,7 +16,8 @@ import (
 	"ralph/loop"
 )
 
-// Read returns the verdict and the findings of a review. It takes headings of any level, and labels in bold.
+// Read returns the verdict and the findings in a reviewer's Markdown document. It accepts headings of any level, and a
+// label in bold can stand for a severity's heading.
 func Read(document string) loop.Review {
 	r := reader{source: []byte(document)}
 	parser := goldmark.New(goldmark.WithExtensions(extension.Table)).Parser()
@@ -42,7 +43,7 @@ const (
 	findingsSection = "findings"
 )
 
-// reader takes in a review block by block.
+// reader collects a review's verdict and findings from one Markdown block after another.
 type reader struct {
 	source []byte
 	review loop.Review
@@ -126,7 +127,8 @@ func (r *reader) textOf(block ast.Node) string {
 
 const markup = " \t\n*_[]()"
 
-// labelOf returns the words before the first colon, in lower case and without a count, and what follows them.
+// labelOf splits a text such as "Major issues (2): ..." at the first colon of its first line. It returns the label in
+// lower case and without a number or noun, here "major", and the text after the colon.
 func labelOf(words string) (label, rest string) {
 	first, others, _ := strings.Cut(words, "\n")
 	label, rest, _ = strings.Cut(first, ":")
@@ -141,7 +143,8 @@ func isSeverity(label string) bool {
 	return label == "critical" || label == "major" || label == "minor"
 }
 
-// startsWithTitle reports whether a paragraph begins in bold, other than with the label of a finding's part.
+// startsWithTitle reports whether a paragraph begins with a title in bold, which starts a new finding. A bold label for
+// a part of a finding, such as "Fix" or "Impact", is not a title.
 func startsWithTitle(words string) bool {
 	label, _ := labelOf(words)
 	isPart := slices.Contains([]string{"fix", "file", "problem", "impact", "what goes wrong", "location"}, label)
@@ -164,7 +167,8 @@ type story struct {
 	Passes      bool   `json:"passes"`
 }
 
-// Tasks returns a task list with a task for each finding. It is JSON, so that no line of the reviewer's becomes a gate.
+// Tasks returns a task list with a task for each finding. The list is in JSON, because in a Markdown list a line of the
+// reviewer's text could be read as a gate and then be run.
 func Tasks(findings []loop.Finding) ([]byte, error) {
 	var list struct {
 		Stories []story `json:"userStories"`

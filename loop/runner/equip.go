@@ -10,7 +10,8 @@ import (
 
 // equip returns the MCP servers for a turn's agent: ralph's own, and the user's.
 func (r Runner) equip(s loop.State, turn loop.Turn) []agent.MCPServer {
-	// The variables are passed on by name, because some CLIs give a server almost no environment.
+	// ralph's server is given the loop's variables explicitly, because some agent CLIs pass almost none of their
+	// environment on to an MCP server.
 	env := map[string]string{}
 	for _, entry := range s.Env(turn, turn.Role()) {
 		name, value, _ := strings.Cut(entry, "=")
@@ -29,7 +30,8 @@ func (r Runner) equip(s loop.State, turn loop.Turn) []agent.MCPServer {
 	return servers
 }
 
-// preTool returns the hook command through which the user's script sees each tool call of a backend.
+// preTool returns the command line of the hook that a backend runs before each tool call. The hook shows the call to
+// the user's script.
 func (r Runner) preTool(backend string) []string {
 	return []string{r.Executable, "hook", backend, "pre-tool", "-C", r.Loop.Project.Root}
 }

@@ -10,8 +10,8 @@ import (
 
 const probeEvery = 2 * time.Second
 
-// probe ends the wait after an outage as soon as the backend's endpoint answers again. If the endpoint has answered all
-// along, the service is overloaded and not out of reach, so the wait is not cut short.
+// probe ends the wait after an outage as soon as the backend's endpoint can be reached again. If the endpoint could be
+// reached all along, the service is only overloaded, so the wait is not cut short.
 func (r Runner) probe(ctx context.Context) {
 	lost := map[int]bool{}
 	for ticker := time.Tick(probeEvery); ; {
@@ -28,7 +28,8 @@ func (r Runner) probe(ctx context.Context) {
 			}
 			reachable := agent.Reachable(ctx, s.Contract.Agents[i])
 			if reachable && lost[i] {
-				// If the journal cannot be written, a worker reports that.
+				// An error from writing the journal is ignored here, because a worker will run into it too and report
+				// it.
 				_ = r.Loop.Reached()
 			}
 			lost[i] = !reachable

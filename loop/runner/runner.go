@@ -1,7 +1,7 @@
 // Package runner is the driver that spawns a fresh agent for each iteration.
 //
-// It decides nothing. Each worker asks control for its next step and, when that
-// is a turn, has an agent take it. A serial run is a run with one worker.
+// It decides nothing. Each worker asks package control for its next step. If that step is a turn, the worker calls an
+// agent for it. A serial loop is simply a loop with one worker.
 package runner
 
 import (
@@ -17,12 +17,13 @@ import (
 	"ralph/loop/service"
 )
 
-// ServicesLog is the run file with the output of the project's services.
+// ServicesLog is the name of the log file, in the loop's folder in .ralph/runs, that holds the output of the project's
+// services.
 const ServicesLog = "services.log"
 
 // Runner drives one loop.
 type Runner struct {
-	// Loop must hold the drive lock.
+	// Loop is the loop to drive. This process must hold its drive lock.
 	Loop     *control.Loop
 	Settings config.Settings
 	// Once ends the run after one iteration.
@@ -123,8 +124,8 @@ func ensure(ctx context.Context, services *service.Set) error {
 	return context.Cause(ctx)
 }
 
-// idle waits for a change, or until the given time unless that is zero. A change is signalled at least once a second,
-// so the time is not missed after the machine has slept.
+// idle waits until `changed` is closed, or until the time `until` if that is not zero. The channel is closed after a
+// second at the latest, so the time is not missed after the machine has slept.
 func idle(ctx context.Context, changed <-chan struct{}, until time.Time) {
 	var due <-chan time.Time
 	if !until.IsZero() {

@@ -30,7 +30,8 @@ type Line struct {
 // Enables reports whether the user typed a command that only sets a loop up, for a later `ralph run` to take over.
 func (l Line) Enables() bool { return l.Typed == "enable" || l.Typed == "batch-init" }
 
-// takesSpellings reports whether one of ralph's commands accepts the flags of other runners.
+// takesSpellings reports whether one of ralph's commands accepts the flags of other programs that run an agent in a
+// loop.
 func takesSpellings(command string) bool {
 	return takesCount(command) ||
 		slices.Contains([]string{"resume", "init", "doctor", "status", "watch", "reset"}, command)
@@ -41,7 +42,8 @@ func takesCount(command string) bool {
 	return slices.Contains([]string{"run", "plan", "build", "review", "start"}, command)
 }
 
-// Translate turns ralph's arguments into ralph's own spelling. Arguments that are no other runner's stay as they are.
+// Translate rewrites the commands and flags of other agent-loop runners in args into ralph's own. All other arguments
+// stay as they are.
 func Translate(args []string, ralph Program) (Line, error) {
 	t := translator{ralph: ralph, command: "run"}
 	t.Typed = t.command

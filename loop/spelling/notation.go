@@ -2,8 +2,8 @@ package spelling
 
 import "strings"
 
-// The functions in this file are the notation in which the table is written. An argument called names may hold several
-// names, separated by a comma and a space.
+// The functions in this file are shorthand for writing the table of spellings. A parameter called `names` may hold
+// several names, separated by a comma and a space.
 
 func spell(kind Kind, names string) Spelling {
 	return Spelling{Kind: kind, Theirs: strings.Split(names, ", ")}

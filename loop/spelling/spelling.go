@@ -70,7 +70,8 @@ func Of(kind Kind) []Spelling {
 	return all
 }
 
-// find returns the first spelling of a kind that has the given name and applies to the command, and its runner's name.
+// find looks up the name of another runner's command or flag. It returns the first spelling of the given kind that has
+// this name and applies to the command, and the name of the runner that it belongs to.
 func find(kind Kind, name, command string) (s Spelling, runner string, found bool) {
 	for _, runner := range Runners() {
 		for _, s := range runner.Spellings {

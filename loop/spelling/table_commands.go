@@ -1,6 +1,6 @@
 package spelling
 
-// This file holds the runners whose command lines work in ralph as they are.
+// This file describes the other agent-loop runners whose command lines work in ralph as they are.
 
 func taberoajorge() Runner {
 	return Runner{

@@ -1,7 +1,7 @@
 package spelling
 
-// This file holds the runners whose task lists work in ralph as they are, but whose commands mostly do not. The manual
-// gives ralph's equivalents.
+// This file describes the other agent-loop runners whose task lists work in ralph as they are, but whose commands
+// mostly do not. The manual gives ralph's equivalents.
 
 func claudePlugin() Runner {
 	return Runner{

@@ -9,8 +9,8 @@ import (
 	"ralph/loop/watch"
 )
 
-// slowPoll is how often waiters wake up without a file event. Some file systems send no events, and neither does a
-// runner that has been killed.
+// slowPoll is how often the callers of [Project.Changed] wake up without a file event. Some file systems send no
+// events, and there is also no event when ralph's runner is killed.
 const slowPoll = time.Second
 
 // broadcast wakes everyone who waits for the project to change.
@@ -58,7 +58,7 @@ func (p *Project) statePaths() []string {
 // CurrentPath is a file that changes whenever a loop is started or resumed.
 func (p *Project) CurrentPath() string { return filepath.Join(p.dir, currentFile) }
 
-// Close completes the project's logs, and stops watching it.
+// Close writes out any text that the project's logs still hold back, and stops watching the project for changes.
 func (p *Project) Close() {
 	p.flushLogs()
 	b := &p.changes

@@ -12,8 +12,8 @@ import (
 	"ralph/loop/guardrail"
 )
 
-// Guardrails are a project's lessons. They are in .ralph/guardrails.md, where people edit them,
-// and in a copy in the state directory, from which a deleted file comes back.
+// Guardrails are a project's lessons. They are in .ralph/guardrails.md, where people edit them. ralph also keeps a copy
+// in the state folder, and restores the file from that copy if it is deleted.
 type Guardrails struct{ project *Project }
 
 // Guardrails returns the project's lessons.

@@ -15,11 +15,13 @@ import (
 // or under another spelling of the path.
 const rootFile = "root"
 
-// taggedFile marks the state folder of a repository that has been given its tag.
-// A repository at the same path without the tag is then known to be a different project.
+// taggedFile is an empty file in a project's state folder. It shows that ralph has written the folder's name into the
+// repository, as .git/ralph-project. A repository at the same path that lacks this name is then known to be a different
+// project.
 const taggedFile = "tagged"
 
-// tagPath returns the path of the tag of the project at root. Git does not track that path.
+// tagPath returns the path of the file, in the project at root, that holds the name of the project's state folder. Git
+// does not track that file.
 func tagPath(root string) string {
 	if gitDir := repo.GitDir(root); gitDir != "" {
 		return filepath.Join(gitDir, "ralph-project")
@@ -37,7 +39,8 @@ func recordedRoot(dir string) string {
 	return string(root)
 }
 
-// findFolder returns the state folder, below projects, of the project at root. The folder need not exist yet.
+// findFolder returns the state folder of the project at root. It is a subfolder of the folder `projects`, and need not
+// exist yet.
 func findFolder(projects, root string) string {
 	if name := readTag(root); name != "" && name == repo.RefName(name) {
 		dir := filepath.Join(projects, name)
@@ -73,7 +76,8 @@ func isSameFolder(one, other string) bool {
 	return os.SameFile(first, second)
 }
 
-// tag gives the project its tag. A project that cannot be written to is still found by its path.
+// tag writes the name of the project's state folder into the project, so that the state is found again after a rename.
+// Errors are ignored, because a project that cannot be written to is still found by its path.
 func (p *Project) tag() {
 	name := filepath.Base(p.dir)
 	if readTag(p.Root) == name {

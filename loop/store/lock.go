@@ -29,7 +29,7 @@ func (l Lock) Take(ctx context.Context) (release func(), err error) {
 	return func() { _ = lock.Close() }, nil
 }
 
-// Hold runs do while this process holds the lock.
+// Hold takes the lock, calls the function `do`, and releases the lock again.
 func (l Lock) Hold(do func() error) error {
 	lock := flock.New(string(l))
 	if err := lock.Lock(); err != nil {
@@ -51,10 +51,10 @@ func (l Lock) IsHeld() bool {
 // died.
 const Heartbeat = 5 * time.Second
 
-// Stamp records that the lock's holder is alive.
+// Stamp sets the lock file's modification time to now, to show that the lock's holder is alive.
 func (l Lock) Stamp() { _ = os.Chtimes(string(l), time.Time{}, time.Now()) }
 
-// LastStamp returns when the lock's holder was last seen alive, or floor if floor is later.
+// LastStamp returns when the lock's holder was last seen alive. It never returns a time before `floor`.
 func (l Lock) LastStamp(floor time.Time) time.Time {
 	if info, err := os.Stat(string(l)); err == nil && info.ModTime().After(floor) {
 		return info.ModTime()
@@ -71,11 +71,13 @@ func (p *Project) BranchLock() Lock { return Lock(filepath.Join(p.dir, "branch.l
 
 const driveLockFile = "drive.lock"
 
-// DriveLock is held by whoever moves the loop: a runner for as long as it lives, any other driver for one step.
+// DriveLock returns the lock that is held by whoever moves the loop. ralph's runner holds it for as long as it lives,
+// and any other driver holds it for one step.
 func (l *Loop) DriveLock() Lock {
 	own := filepath.Join(l.dir, driveLockFile)
 	shared := filepath.Join(l.Project.dir, driveLockFile)
-	// Older releases had one drive lock for the whole project. It has the last heartbeat of the project's latest loop.
+	// Older releases had one drive lock for the whole project. The project's latest loop still uses that file, because
+	// its time shows when the loop's driver was last alive.
 	if !folder.Exists(own) && folder.Exists(l.Journal.Path()) && folder.Exists(shared) {
 		if current, _ := l.Project.currentID(); current == l.ID {
 			return Lock(shared)
@@ -95,7 +97,8 @@ func (l *Loop) TakeDrive(ctx context.Context) (release func(), err error) {
 	if err != nil || lock == own {
 		return release, err
 	}
-	// The project-wide lock of an older release becomes the loop's own lock.
+	// The lock just taken is the project-wide lock of an older release. It is renamed, so that it becomes the loop's
+	// own lock.
 	if err := os.Rename(string(lock), string(own)); err != nil {
 		release()
 		return own.Take(ctx)
@@ -103,8 +106,8 @@ func (l *Loop) TakeDrive(ctx context.Context) (release func(), err error) {
 	return release, nil
 }
 
-// WithFilesLock runs change while no one else writes, stores or guards the loop's protected files and task files.
-// The lock is not re-entrant, so change must not call WithFilesLock.
+// WithFilesLock calls the function `change` while nobody else writes, stores or checks the loop's protected files and
+// task files. The lock is not re-entrant, so `change` must not call WithFilesLock.
 func (l *Loop) WithFilesLock(change func() error) error {
 	l.filesMu.Lock()
 	defer l.filesMu.Unlock()

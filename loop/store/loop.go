@@ -20,7 +20,7 @@ type Loop struct {
 	ID      string
 	Project *Project
 	Journal *journal.Journal
-	// Runs holds the loop's files for people and agents.
+	// Runs gives access to the loop's prompts and logs, which are in .ralph/runs.
 	Runs *RunFiles
 	// Clock, if set, is the time that every new event gets. Only recovery sets Clock, on a handle from
 	// [Project.Unshared].
@@ -33,7 +33,8 @@ type Loop struct {
 	repo   *repo.Repo
 }
 
-// Unshared returns a handle on a loop that no other caller in this process has. The loop need not exist yet.
+// Unshared returns a new handle on a loop, which is not shared with any other caller in this process. The loop need not
+// exist yet.
 func (p *Project) Unshared(id string) *Loop {
 	dir := filepath.Join(p.dir, loopsDir, id)
 	runs := &RunFiles{project: p, id: id, fallback: filepath.Join(dir, "files")}
@@ -48,7 +49,7 @@ const workspacesDir = "workspaces"
 // WorkspacesDir holds a folder for each copy of the project that the loop has made.
 func (l *Loop) WorkspacesDir() string { return filepath.Join(l.dir, workspacesDir) }
 
-// SetupDir holds the saved [repo.Setup].
+// SetupDir returns the folder that holds git's hooks and settings as they were when the loop started. See [repo.Setup].
 func (l *Loop) SetupDir() string { return filepath.Join(l.dir, "git") }
 
 // ReportsDir holds the result of each test in the latest runs of the gates.
@@ -94,7 +95,8 @@ func (l *Loop) Cursor() (int64, error) {
 	return cursor, err
 }
 
-// RunnerDied returns the end of a loop whose runner has died without recording an end.
+// RunnerDied returns the status and the reason to give for a loop whose runner process has died without recording how
+// the loop ended.
 func RunnerDied() loop.End {
 	return loop.End{Status: loop.StatusInterrupted, Reason: "its runner died", Unfinished: true}
 }
@@ -105,7 +107,8 @@ func (l *Loop) Status() (loop.State, error) {
 	if err != nil || !s.Status.Live() || s.Contract.Driver != loop.DriverRunner || l.DriveLock().IsHeld() {
 		return s, err
 	}
-	// The runner may have ended the loop, and left, since the journal was read.
+	// The journal is read again, because ralph's runner may have ended the loop and released the lock since the first
+	// reading.
 	s, err = l.State()
 	if err == nil && s.Status.Live() {
 		s.End = RunnerDied()
@@ -144,7 +147,8 @@ func (l *Loop) Update(decide func(loop.State) ([]loop.Event, error)) (loop.State
 	return state, err
 }
 
-// Observe tells this process's observers of an event that it has appended.
+// Observe announces an event that this process has appended. It wakes the callers of [Project.Changed], may write to
+// the debug log, and calls [Options.OnEvent].
 func (p *Project) Observe(state loop.State, event loop.Event) {
 	p.changes.wake()
 	line := p.Options.Log.Debug()
@@ -186,7 +190,8 @@ func (l *Loop) Warn(text string) { l.Note(loop.Note{Text: text, Warning: true}) 
 // Now returns the time in UTC and without a monotonic reading, so that it is the same when read back from the journal.
 func Now() time.Time { return time.Now().UTC().Round(0) }
 
-// Repo returns the project's repository, or its shadow if the project was no repository when the loop began.
+// Repo returns the project's git repository. If the project was not a repository when the loop began, it returns
+// shadow.git in the state folder, which holds the checkpoints instead.
 func (l *Loop) Repo(ctx context.Context) (*repo.Repo, error) {
 	l.repoMu.Lock()
 	defer l.repoMu.Unlock()

@@ -28,7 +28,8 @@ type Options struct {
 	Getenv func(string) string
 	// Log may be the zero Logger.
 	Log zerolog.Logger
-	// OnEvent is called with each event that this process appends and the state after it. The loop waits for it.
+	// OnEvent is called with each event that this process appends, and with the state after the event. The loop waits
+	// until OnEvent returns.
 	OnEvent func(loop.State, loop.Event)
 }
 
@@ -74,12 +75,13 @@ func Open(dir string, options Options) (*Project, error) {
 
 const projectsDir = "projects"
 
-// findRoot returns the git work tree that holds dir, else the nearest folder
-// that ralph was set up or run in, else dir.
+// findRoot returns the root of the project that holds dir. That is the git work tree that holds dir, if there is one.
+// Otherwise it is the nearest folder that ralph was set up or run in, or dir itself if there is none.
 func findRoot(dir, home string) string {
 	marked := ""
 	for at := dir; ; at = filepath.Dir(at) {
-		// A repository of dotfiles does not make the whole home folder the project.
+		// A git repository in the home folder usually holds only dotfiles. So it is taken as the project only if dir is
+		// the home folder itself.
 		if repo.IsRoot(at) && (at != home || at == dir) {
 			return at
 		}

@@ -107,7 +107,8 @@ func (p *Project) Unsettled() []*Loop {
 	slices.Sort(ids)
 	var loops []*Loop
 	for _, id := range slices.Backward(slices.Compact(ids)) {
-		// A ralph that was killed may have left a file here that names no loop.
+		// An id that belongs to no loop is skipped. A ralph process that was killed may have left such a file in
+		// liveDir.
 		if p.Has(id) {
 			loops = append(loops, p.shared(id))
 		}
@@ -135,7 +136,8 @@ func (p *Project) Last() (*Loop, error) {
 	if p.Has(id) {
 		return p.shared(id), nil
 	}
-	// The loop that was recorded as the last never began, or its journal was deleted.
+	// The loop that currentFile names never began, or its journal was deleted. So the newest loop that exists is
+	// returned instead.
 	if ids := p.IDs(); len(ids) > 0 {
 		return p.shared(ids[0]), nil
 	}
@@ -143,8 +145,8 @@ func (p *Project) Last() (*Loop, error) {
 }
 
 // Choose returns the loop that a command is about. In order of preference, that is the named loop, the loop whose agent
-// is calling, the newest live loop, and the latest loop. Among live loops and among ended loops, reviews come last.
-// If no loop is named and several are live, Choose also returns all the live loops as rivals.
+// is calling, the newest live loop, and the latest loop. Among live loops and among ended loops, the loops of `ralph
+// review` come last. If no loop is named and several are live, Choose also returns all the live loops in `rivals`.
 func (p *Project) Choose(name string) (chosen *Loop, rivals []loop.State, err error) {
 	if caller := p.Options.Getenv("RALPH_LOOP_ID"); name == "" && p.Has(caller) {
 		name = caller
@@ -174,7 +176,7 @@ func (p *Project) latestBuild() (*Loop, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A damaged journal is chosen too, so that the command reports it.
+	// The error is ignored, so that a loop with a damaged journal is chosen too and the command reports the damage.
 	if s, _ := last.State(); !isReview(s) {
 		return last, nil
 	}
@@ -184,7 +186,7 @@ func (p *Project) latestBuild() (*Loop, error) {
 	return last, nil
 }
 
-// Latest returns the state of the newest loop that wanted accepts.
+// Latest returns the state of the newest loop for which the function `wanted` returns true.
 func (p *Project) Latest(wanted func(loop.State) bool) (loop.State, bool) {
 	for _, id := range p.IDs() {
 		if s, err := p.Unshared(id).State(); err == nil && wanted(s) {
@@ -198,8 +200,8 @@ func (p *Project) Latest(wanted func(loop.State) bool) (loop.State, bool) {
 func (p *Project) MarkLive(l *Loop) error {
 	p.tag()
 	ids := []string{l.ID}
-	// A live loop from an older release has no file in liveDir. It gets one now, because it stops being the latest
-	// loop.
+	// The other live loops are marked too. A loop from an older release has no file in liveDir, and could not be found
+	// once it stops being the latest loop.
 	for _, s := range p.Live() {
 		ids = append(ids, s.ID)
 	}

@@ -44,11 +44,11 @@ func IsOwnFile(name string) bool {
 		folder.Within(name, RunsDir) || strings.Contains("/"+name, "/"+folder.TempPrefix)
 }
 
-// The run files that show what a loop is doing now.
+// These are the names of the log files, in the loop's folder in .ralph/runs, that show what the loop is doing now.
 const (
-	// ActivityLog has what the runner's screen shows.
+	// ActivityLog holds what ralph's runner shows on the screen.
 	ActivityLog = "activity.log"
-	// SandboxLog has the output of pulls, builds and lifecycle commands.
+	// SandboxLog holds the output of pulling and building images, and of the container's lifecycle commands.
 	SandboxLog = "sandbox.log"
 )
 
@@ -104,7 +104,7 @@ func (p *Project) WriteImported(name string, data []byte) error {
 	return p.Files().WriteData(name, data)
 }
 
-// Dir opens the folder of the run files, and creates the folder again if it has been deleted.
+// Dir opens the loop's folder in .ralph/runs, and creates the folder again if it has been deleted.
 func (r *RunFiles) Dir() (*os.Root, error) {
 	if root := r.dir.Load(); root != nil {
 		opened, _ := root.Stat(".")
@@ -122,7 +122,7 @@ func (r *RunFiles) Dir() (*os.Root, error) {
 	return os.OpenRoot(r.fallback)
 }
 
-// Path is where the run file with that name is.
+// Path returns the full path of the file called name in the loop's folder in .ralph/runs.
 func (r *RunFiles) Path(name string) string {
 	return filepath.Join(r.project.Root, RunsDir, r.id, name)
 }
@@ -185,7 +185,7 @@ func (r *RunFiles) TurnLog(seq int, name string) *TurnLog {
 
 func (t *TurnLog) Write(data []byte) (int, error) { return t.masker.Write(data) }
 
-// turnFile writes to the file of a log.
+// turnFile is the writer that puts a [TurnLog]'s text into its file, after the secrets have been masked.
 type turnFile struct{ *TurnLog }
 
 func (t turnFile) Write(data []byte) (int, error) {
@@ -199,7 +199,7 @@ func (t turnFile) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-// Name is the log's name among the run files.
+// Name returns the name of the log's file in the loop's folder in .ralph/runs.
 func (t *TurnLog) Name() string { return t.name }
 
 // Close finishes the log. It returns the file's path, or "" if no file was written.
@@ -216,7 +216,7 @@ func (t *TurnLog) Close() string {
 	return filepath.Clean(t.file.Name())
 }
 
-// SaveText writes a turn's run file whole, and returns its path.
+// SaveText writes text as the whole content of a log of the turn numbered seq, and returns the file's path.
 func (r *RunFiles) SaveText(seq int, name, text string) string {
 	log := r.TurnLog(seq, name)
 	_, _ = io.WriteString(log, text)
@@ -237,7 +237,7 @@ func (p *Project) PruneLogs() {
 	var logs []log
 	names, _ := fs.Glob(root.FS(), "*/*")
 	for _, name := range names {
-		// Only the name of a turn's log starts with a digit.
+		// Only the logs of turns are collected. They are the only files here whose names start with a digit.
 		info, err := root.Lstat(name)
 		if err == nil && info.Mode().IsRegular() && unicode.IsDigit(rune(info.Name()[0])) {
 			logs = append(logs, log{name, info})
@@ -272,7 +272,8 @@ func (r *RunFiles) Quarantine(tree folder.Folder, name string) (string, error) {
 	return r.project.Shown(filepath.Join(root.Name(), saved)), nil
 }
 
-// moveInto moves a file of tree to saved in root. A link becomes a plain file that holds its target.
+// moveInto moves the file `name` in tree to the path `saved` in root. A symbolic link becomes a plain file that holds
+// the link's target.
 func moveInto(root *os.Root, saved string, tree folder.Folder, name string) error {
 	if err := root.MkdirAll(path.Dir(saved), 0o755); err != nil {
 		return err

@@ -35,7 +35,7 @@ func Masked[T any](p *Project, v T) T {
 		"Pins", "Pinned", "Plan", "Signature", "Pending", "Unlocked", "Report", "Sum", "TaskSum")
 }
 
-// maskedLog masks what is written to a log that is never closed. It is safe for concurrent use.
+// maskedLog is a writer that masks secrets in a log which is never closed. It is safe for concurrent use.
 type maskedLog struct {
 	project *Project
 	out     io.Writer

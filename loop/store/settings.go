@@ -26,7 +26,8 @@ func (l *Loop) KeepFlags(flags []config.Typed) error {
 }
 
 // Settings loads the project's current settings. The flags that the loop was started with override the configuration
-// files, and the flags in from override both. Settings ignores from.Dir and from.Getenv, and uses the project's.
+// files, and the flags in `from` override both. Settings replaces from.Dir and from.Getenv with the project's own
+// values.
 func (l *Loop) Settings(from config.Sources) (config.Settings, error) {
 	var earlier []config.Typed
 	data, _ := os.ReadFile(l.flagsPath())

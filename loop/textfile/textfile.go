@@ -28,8 +28,8 @@ func Plain(data []byte) string {
 	return strings.ReplaceAll(Decode(data), "\r\n", "\n")
 }
 
-// Encode turns text back into bytes, with the encoding and the byte order mark of original. original is the contents of
-// the file that the text was decoded from.
+// Encode turns text back into bytes, with the same encoding and byte order mark as before. The parameter `original` is
+// the content of the file that the text was decoded from.
 func Encode(text string, original []byte) []byte {
 	for _, encoder := range []transform.Transformer{
 		transform.Nop,

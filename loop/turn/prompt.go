@@ -44,7 +44,8 @@ func Prompt(
 	return it.Task, it.Text(), err
 }
 
-// rejectedChange returns the diff that a person has sent back last, or "" if there is none or git has lost it.
+// rejectedChange returns the diff of the latest change that a person has rejected. It returns "" if there is none, or
+// if git no longer has it.
 func rejectedChange(ctx context.Context, git *repo.Repo, feedback []loop.Feedback, files protect.TaskFiles) string {
 	for _, f := range slices.Backward(feedback) {
 		if f.Rejected != nil {
@@ -82,7 +83,7 @@ func presetMaterial(ctx context.Context, p *store.Project, s loop.State) (string
 
 const maxRule = 1 << 20
 
-// Rules joins the files of .ralph-rules.
+// Rules returns the text of all the files in the project's .ralph-rules folder, joined together.
 func Rules(project folder.Folder) string {
 	var rules []string
 	_ = fs.WalkDir(project, store.RulesDir, func(name string, entry fs.DirEntry, err error) error {
@@ -96,7 +97,8 @@ func Rules(project folder.Folder) string {
 	return strings.Join(rules, "\n\n")
 }
 
-// customAgents says where the agent may write specialised agents. The result is zero without --auto-agents.
+// customAgents says where, and in what format, the working agent may write custom agents. The result is zero without
+// --auto-agents.
 func customAgents(s loop.State) agent.CustomAgents {
 	if !s.Contract.Style.AutoAgents || len(s.Contract.Agents) == 0 {
 		return agent.CustomAgents{}
@@ -105,7 +107,7 @@ func customAgents(s loop.State) agent.CustomAgents {
 	return backend.CustomAgents
 }
 
-// HelpersAmong returns the names of the specialised agents that some of the files define.
+// HelpersAmong returns the names of the custom agents that are defined by any of the given files.
 func HelpersAmong(s loop.State, files []string) []string {
 	custom := customAgents(s)
 	var names []string

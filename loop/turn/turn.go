@@ -18,13 +18,15 @@ import (
 // Caller calls the agents of one loop.
 type Caller struct {
 	Loop *store.Loop
-	// OnAgent, which may be nil, is told what each agent does. The agent waits for it.
+	// OnAgent, which may be nil, is called with each event that an agent reports. The agent waits until OnAgent
+	// returns.
 	OnAgent func(worker int, event agent.Event)
-	// PreTool, which may be nil, returns the argv of the hook that a backend asks before each tool call.
+	// PreTool, which may be nil, returns the command line of the hook that a backend runs before each tool call.
 	PreTool func(backend string) []string
 }
 
-// Request returns the part of a worker's request that depends on its loop and its task.
+// Request returns a request for a worker's agent, with text as its prompt. It fills in only the fields that depend on
+// the loop and the task.
 func Request(s loop.State, t loop.Turn, task loop.Task, text string) agent.Request {
 	c := s.Contract
 	request := agent.Request{Agent: c.Agents[t.Agent], Prompt: text, Permissions: c.Permissions, Budget: t.Budget}
@@ -35,15 +37,17 @@ func Request(s loop.State, t loop.Turn, task loop.Task, text string) agent.Reque
 	for _, result := range s.Gates {
 		request.GateTime = max(request.GateTime, result.Wall)
 	}
-	// A task's model is meant for the first agent. A fallback would not know it.
+	// The model that a task names is used only for the preferred agent, because a fallback agent would not know that
+	// model.
 	if t.Agent == 0 {
 		request.Agent.Model = cmp.Or(task.Model, request.Agent.Model)
 	}
 	return request
 }
 
-// Call runs an agent in a workspace, and returns its run with its final message. It does not record the run.
-// The request needs only what differs between the roles.
+// Call runs an agent in a workspace, and returns the record of the run and the agent's final message. It does not write
+// the run to the journal. Call itself fills in the fields of the request that are the same for every role, such as the
+// folder and the timeouts.
 func (c Caller) Call(
 	ctx context.Context, s loop.State, ws workspace.Workspace, t loop.Turn, role loop.Role, request agent.Request,
 ) (loop.Run, string) {
@@ -68,8 +72,8 @@ func (c Caller) Call(
 		Int("prompt_bytes", len(request.Prompt)).Float64("budget_usd", request.Budget.CostUSD).Msg("call")
 	start := time.Now()
 	result := ws.RunAgent(ctx, request)
-	// A lost agent has not reported its spending, and the sandbox cannot count a subscription's tokens. Its log has
-	// them.
+	// If the agent's container went away, the agent has not reported its spending, and the sandbox cannot count the
+	// tokens of a subscription. So the spending is read from the agent's log.
 	if result.Ending.Kind == loop.Lost && result.Usage.Tokens() == 0 {
 		raw.Close()
 		result.Usage = c.spentIn(raw, request.Agent)
@@ -90,7 +94,8 @@ func withShortPaths(event agent.Event, root string) agent.Event {
 	return event
 }
 
-// describe returns the last few denials as text. An agent ends its turn soon after the denial that stops it.
+// describe returns the last few tool calls that the agent was not allowed to make, as text. The last ones matter most,
+// because an agent ends its turn soon after the refusal that stops it.
 func describe(denials []agent.Denial) []string {
 	const few = 3
 	var calls []string
@@ -100,7 +105,7 @@ func describe(denials []agent.Denial) []string {
 	return calls
 }
 
-// SavePrompt keeps a prompt among the run files, and returns its path.
+// SavePrompt saves a prompt in the loop's folder in .ralph/runs, and returns the file's path.
 func (c Caller) SavePrompt(t loop.Turn, role loop.Role, text string) string {
 	return c.Loop.Runs.SaveText(t.Seq, string(role)+"-prompt.md", text)
 }
@@ -120,7 +125,8 @@ func (c Caller) Record(run loop.Run) error {
 	return err
 }
 
-// CutShort returns events for the runs that a dead runner did not record, with the spending that their logs show.
+// CutShort returns an event for each agent's run that was in progress when ralph's runner died. Each event records the
+// spending that the run's log shows. A run that spent nothing gets no event.
 func (c Caller) CutShort(s loop.State) []loop.Event {
 	var events []loop.Event
 	for worker, w := range s.Workers {

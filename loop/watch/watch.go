@@ -14,10 +14,10 @@ import (
 
 // Watcher calls Changed whenever one of its files may have changed.
 type Watcher struct {
-	// Paths returns the absolute paths of files that need not exist.
-	// It is asked again after each call of Changed.
+	// Paths returns the absolute paths of the files to watch, which need not exist. It is called again after each call
+	// of Changed.
 	Paths func() []string
-	// Settle is how long to let a writer finish after the first event.
+	// Settle is how long to wait after a file event before calling Changed, so that the writer can finish.
 	Settle time.Duration
 	// Poll is the longest time between two calls of Changed.
 	Poll    time.Duration
@@ -64,7 +64,8 @@ type notifier struct {
 	watcher *fsnotify.Watcher
 	events  <-chan fsnotify.Event
 	errors  <-chan error
-	// named holds the watched paths, and leading holds the folders that lead to them.
+	// named holds the watched paths. leading holds the folders above each path, up to the nearest folder that can be
+	// watched.
 	named, leading map[string]bool
 }
 

@@ -20,7 +20,7 @@ import (
 // Project is a repository on the branch main, with a state folder of its own.
 type Project struct {
 	Dir string
-	// Env is all the environment that ralph reads its settings from.
+	// Env holds the only environment variables that ralph sees when it reads its settings.
 	Env map[string]string
 	t   *testing.T
 }
@@ -69,7 +69,8 @@ func (p *Project) Open() *control.Project {
 	return project
 }
 
-// Draft drafts a loop. Unless the request says otherwise, ralph runs it, and it has a prompt.
+// Draft returns the draft of a new loop. Unless the request says otherwise, ralph's runner drives the loop, and its
+// goal is a short prompt.
 func (p *Project) Draft(request draft.Request) (draft.Draft, error) {
 	p.t.Helper()
 	if request.Driver == "" {
@@ -100,7 +101,8 @@ func (p *Project) Start(request draft.Request) *Loop {
 	return p.Drive(l)
 }
 
-// Drive takes on a loop that has been started in the project.
+// Drive wraps a loop that has been started in the project, so that the test can drive it. The loop is closed when the
+// test ends.
 func (p *Project) Drive(l *control.Loop) *Loop {
 	p.t.Cleanup(l.Close)
 	return &Loop{Loop: l, Trusted: protect.NewTrusted(l.Loop), t: p.t}
