@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"ralph/loop"
+	"ralph/loop/realpath"
 )
 
 // Build is one image build.
@@ -117,7 +118,7 @@ func (d *Definition) fillBuild(build *Build, name string, dockerfile []byte, con
 	d.offerBaseImage(build, dockerfile)
 
 	build.Dockerfile = ".devcontainer.Dockerfile"
-	if rel, ok := within(context, name); ok {
+	if rel, ok := realpath.Below(context, name); ok {
 		build.Dockerfile = rel
 	}
 	build.files = []file{plainFile(build.Dockerfile, dockerfile)}
@@ -199,7 +200,7 @@ func digestSources(dir string, sources []string, own string) (digests []string) 
 		if err != nil {
 			return fs.SkipDir
 		}
-		if _, ok := within(own, filepath.Join(dir, name)); item.IsDir() && !ok {
+		if _, ok := realpath.Below(own, filepath.Join(dir, name)); item.IsDir() && !ok {
 			return fs.SkipDir
 		}
 		if info, err := item.Info(); err == nil && info.Size() > maxDocument {

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"ralph/loop/realpath"
 )
 
 // link is a symbolic link in the workspace's image. It replaces a mount of the project's own files, because that mount
@@ -38,11 +40,12 @@ func (r *composeReader) placeProject(mounts []Mount) (kept []Mount) {
 	return kept
 }
 
-// makeRoomFor moves the workspace if only a part of the project is mounted where the workspace would be.
+// makeRoomFor chooses another path for the workspace in the container if a mount is in its way. A mount is in the way
+// if it puts a part of the project at the workspace's path, or at a folder above that path.
 func (r *composeReader) makeRoomFor(mounts []Mount) {
 	isInTheWay := func(mount Mount) bool {
 		_, isOfProject := r.inWorkspace(mount)
-		_, holdsWorkspace := within(mount.Target, r.workspace)
+		_, holdsWorkspace := realpath.Below(mount.Target, r.workspace)
 		return isOfProject && holdsWorkspace
 	}
 	for _, parent := range []string{"/workspaces", "/var/ralph/workspaces"} {
@@ -58,13 +61,13 @@ func (r *composeReader) isOfRoot(mount Mount) bool {
 
 // inWorkspace returns where a mount's source is in the workspace. It reports false if the source is not in the project.
 func (r *composeReader) inWorkspace(mount Mount) (string, bool) {
-	source, isInside := within(r.options.Project, mount.Source)
+	source, isInside := realpath.Below(r.options.Project, mount.Source)
 	return path.Join(r.workspace, source), isInside && mount.Type == MountBind
 }
 
 func (r *composeReader) touchesWorkspace(mount Mount) bool {
-	_, isInside := within(r.workspace, mount.Target)
-	_, isAround := within(mount.Target, r.workspace)
+	_, isInside := realpath.Below(r.workspace, mount.Target)
+	_, isAround := realpath.Below(mount.Target, r.workspace)
 	return isInside || isAround
 }
 
@@ -79,7 +82,7 @@ func (r *composeReader) isInEveryCopy(name string) bool {
 // in place of a mount, the result is in the workspace.
 func (d *Definition) followLinks(name string) string {
 	for _, l := range d.links {
-		if below, isBelow := within(l.Path, name); isBelow {
+		if below, isBelow := realpath.Below(l.Path, name); isBelow {
 			return path.Join(l.Destination, below)
 		}
 	}

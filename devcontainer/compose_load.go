@@ -18,6 +18,7 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"ralph/loop"
+	"ralph/loop/realpath"
 	"ralph/loop/textfile"
 )
 
@@ -162,7 +163,7 @@ func (f fence) Accept(name string) bool {
 	if err != nil {
 		return false
 	}
-	_, isInside := within(f.project, resolved)
+	_, isInside := realpath.Below(f.project, resolved)
 	_, err = readFile(resolved, maxDocument)
 	return !isInside || err != nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/compose-spec/compose-go/v2/types"
 
 	"ralph/loop"
+	"ralph/loop/realpath"
 )
 
 // addMounts gives a service its mounts. In a sidecar, a mount of the project's files becomes a copy.
@@ -32,7 +33,7 @@ func (r *composeReader) addMounts(s *Service, config types.ServiceConfig) error 
 		if mount.Source == filepath.Dir(r.options.Project) {
 			mount.Source, mount.Target = r.options.Project, path.Join(mount.Target, filepath.Base(r.options.Project))
 		}
-		if source, isInside := within(r.options.Project, mount.Source); isInside && !isWorkspace {
+		if source, isInside := realpath.Below(r.options.Project, mount.Source); isInside && !isWorkspace {
 			r.addCopy(s, Copy{source, mount.Target})
 		} else {
 			s.Mounts = append(s.Mounts, mount)

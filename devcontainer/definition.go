@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"ralph/loop"
+	"ralph/loop/realpath"
 )
 
 // Options are the user's settings. None of them comes from devcontainer.json.
@@ -272,7 +273,7 @@ func (d *Definition) path(name string) string { return absolute(filepath.Dir(d.F
 // display returns a path of the host in the form that messages show. A path inside the project is made relative to the
 // project's root.
 func (d *Definition) display(name string) string {
-	if rel, ok := within(d.options.Project, name); ok {
+	if rel, ok := realpath.Below(d.options.Project, name); ok {
 		return rel
 	}
 	return name
@@ -287,7 +288,7 @@ func (d *Definition) reach(name string) (string, error) {
 	} else if err != nil {
 		return "", err
 	}
-	if _, ok := within(d.options.Project, resolved); !ok {
+	if _, ok := realpath.Below(d.options.Project, resolved); !ok {
 		d.asked = append(d.asked, Request{Kind: requestRead, Detail: resolved, Origin: d.display(d.File)})
 	}
 	return resolved, nil
@@ -295,7 +296,7 @@ func (d *Definition) reach(name string) (string, error) {
 
 // withholds reports whether a path of the host must stay out of every build.
 func (d *Definition) withholds(name string) bool {
-	_, isInside := within(d.options.Project, name)
+	_, isInside := realpath.Below(d.options.Project, name)
 	return d.options.Withhold && isInside && d.isPrivate(name)
 }
 

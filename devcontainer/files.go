@@ -40,13 +40,6 @@ func absolute(dir, name string) string {
 	return filepath.Join(dir, name)
 }
 
-// within returns the slash-separated path of `name` relative to `dir`. It reports whether `name` is `dir` or lies below
-// it.
-func within(dir, name string) (string, bool) {
-	rel, err := filepath.Rel(dir, name)
-	return filepath.ToSlash(rel), err == nil && filepath.IsLocal(rel)
-}
-
 // readFile reads a regular file of limited size. It checks the file before opening it, because a pipe would block.
 func readFile(name string, limit int64) ([]byte, error) {
 	info, err := os.Stat(name)

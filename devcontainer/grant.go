@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"ralph/loop/realpath"
 )
 
 // refuses reports whether the container must run without what a request asks for.
@@ -117,6 +119,6 @@ func (d *Definition) readVariables(name, origin string) ([]byte, error) {
 
 // isPrivate reports whether a path of the host is outside the project, or is ignored by git.
 func (d *Definition) isPrivate(name string) bool {
-	rel, isInside := within(d.options.Project, name)
+	rel, isInside := realpath.Below(d.options.Project, name)
 	return !isInside || rel != "." && d.options.Private != nil && d.options.Private(rel)
 }

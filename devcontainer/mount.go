@@ -14,6 +14,7 @@ import (
 	"github.com/docker/go-units"
 
 	"ralph/loop"
+	"ralph/loop/realpath"
 )
 
 // MountType is the engine's name for a kind of mount.
@@ -105,7 +106,7 @@ func (d *Definition) anchorBinds(mounts []mountSpec) (kept []mountSpec) {
 // real place.
 func anchor(name, project string) string {
 	name = absolute(project, name)
-	if _, ok := within(project, name); ok {
+	if _, ok := realpath.Below(project, name); ok {
 		if resolved, err := filepath.EvalSymlinks(name); err == nil {
 			return resolved
 		}

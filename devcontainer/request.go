@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"ralph/loop/realpath"
 )
 
 // requestKind is a way of reaching the host. Its text and a request's Detail together make a phrase.
@@ -35,8 +37,8 @@ type Request struct {
 	Detail string
 	// Origin names the file, image or Feature that makes the request.
 	Origin string
-	// Digest is a checksum of the project's files that a command for the host names. It is empty for other kinds of
-	// request.
+	// Digest is set only in a request to run a command on the host. It is a checksum of the project's files that the
+	// command names.
 	Digest string `json:",omitempty"`
 	// Optional says that the container can safely run even if the request is refused. See [Options.Granted].
 	Optional bool `json:",omitempty"`
@@ -150,7 +152,7 @@ func commandRequest(command Command, project, origin string) Request {
 	}))
 	for _, word := range words {
 		name := absolute(project, word)
-		if _, ok := within(project, name); !ok {
+		if _, ok := realpath.Below(project, name); !ok {
 			continue
 		}
 		if data, err := readFile(name, maxFeature); err == nil && len(data) > 0 {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"ralph/loop"
+	"ralph/loop/realpath"
 )
 
 // Service is a container that runs beside the workspace's. The two share one network, as the containers of a pod do,
@@ -98,7 +99,7 @@ func (s Service) WriteCopies(w io.Writer, dir string, withhold func(name string)
 		// The source is resolved first, because an agent may have removed it, or replaced it with a link to a file that
 		// the service must not get.
 		resolved, err := filepath.EvalSymlinks(filepath.Join(dir, c.Source))
-		source, isInside := within(dir, resolved)
+		source, isInside := realpath.Below(dir, resolved)
 		if err != nil || !isInside {
 			continue
 		}
@@ -124,7 +125,7 @@ func writeCopy(archive *tar.Writer, root *os.Root, c Copy, withhold func(name st
 		if err != nil {
 			return err
 		}
-		below, _ := within(c.Source, name)
+		below, _ := realpath.Below(c.Source, name)
 		target := path.Join(c.Target, below)[1:]
 		return writeEntry(archive, root, name, file{Name: target, Mode: info.Mode()}, info.Size())
 	})

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"ralph/loop/realpath"
+
 	"github.com/moby/patternmatcher"
 )
 
@@ -15,9 +17,9 @@ func (s Service) sourcePatterns(project string) []string {
 	}
 	var patterns []string
 	add := func(sign, path string) {
-		if _, holdsProject := within(path, project); holdsProject {
+		if _, holdsProject := realpath.Below(path, project); holdsProject {
 			patterns = append(patterns, sign+"**")
-		} else if name, isInside := within(project, path); isInside {
+		} else if name, isInside := realpath.Below(project, path); isInside {
 			patterns = append(patterns, sign+name)
 		}
 	}

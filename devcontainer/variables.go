@@ -1,10 +1,8 @@
 package devcontainer
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"math/big"
@@ -14,6 +12,7 @@ import (
 	"strings"
 
 	"ralph/loop"
+	"ralph/loop/jsontext"
 )
 
 // variables expands ${...} and remembers what was read of the host's environment.
@@ -54,12 +53,7 @@ func newVariables(project, file string, lookupEnv lookup) *variables {
 // devcontainerID computes ${devcontainerId} from the labels that identify a container, in the way that the
 // specification defines.
 func devcontainerID(labels map[string]string) string {
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	// The error is ignored, because a map of strings always encodes as JSON.
-	_ = encoder.Encode(labels)
-	sum := sha256.Sum256(bytes.TrimSpace(text.Bytes()))
+	sum := sha256.Sum256([]byte(jsontext.Of(labels)))
 	return fmt.Sprintf("%052s", new(big.Int).SetBytes(sum[:]).Text(32))
 }
 

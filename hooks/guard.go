@@ -135,7 +135,7 @@ func (g guard) checkRules(given rules, root string) string {
 		if !filepath.IsAbs(file) {
 			file = filepath.Join(g.call.workDir, file)
 		}
-		name, isInTree := relativeTo(root, realpath.Of(file))
+		name, isInTree := realpath.Below(root, realpath.Of(file))
 		if isInTree && isProtected(name) && !slices.Contains(given.Unlocked, name) {
 			return "Denied: " + name + " is protected while this loop runs. Leave it as it is, " +
 				"and say so if it is wrong."
@@ -157,13 +157,7 @@ func (g guard) workTree(p *store.Project) string {
 	return root
 }
 
-// relativeTo returns path relative to dir, with forward slashes, and reports whether path is dir or lies inside dir.
-func relativeTo(dir, path string) (name string, isInside bool) {
-	name, err := filepath.Rel(dir, path)
-	return filepath.ToSlash(name), err == nil && filepath.IsLocal(name)
-}
-
 func isWithin(dir, path string) bool {
-	_, isInside := relativeTo(dir, path)
+	_, isInside := realpath.Below(dir, path)
 	return isInside
 }

@@ -48,9 +48,7 @@ const decoration = " \t*_#"
 // ownLines returns the lines that are the agent's own words. It leaves out blank lines, code, comments, quotations and
 // repeats of the prompt.
 func ownLines(message, prompt string) []string {
-	if prompt = strings.TrimSpace(prompt); prompt != "" {
-		message = strings.ReplaceAll(message, prompt, "\n")
-	}
+	message = WithoutEcho(message, prompt)
 	var lines []string
 	// An indented line is treated as code only if a blank line separates it from the text before it. The variable
 	// setOff tracks that.

@@ -76,9 +76,7 @@ var criterionLine = lazy.Regexp(`^[-*_# ]*(?i:criterion )?(\d{1,3})[.):][*_ ]*` 
 func ReadCritique(message, prompt string, criteria []string) Critique {
 	var critique Critique
 	var rest []string
-	if prompt = strings.TrimSpace(prompt); prompt != "" {
-		message = strings.ReplaceAll(message, prompt, "\n")
-	}
+	message = WithoutEcho(message, prompt)
 	for line := range strings.Lines(message) {
 		if !critique.takeFinding(strings.TrimSpace(line), criteria) {
 			rest = append(rest, line)

@@ -74,5 +74,6 @@ func (s State) followsUntil() time.Time {
 	if s.Contract.Limits.Time == 0 {
 		return time.Time{}
 	}
-	return s.UpdatedAt.Add(s.Contract.Limits.Time - s.Elapsed)
+	deadline, _ := s.Deadline()
+	return deadline
 }

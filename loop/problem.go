@@ -83,9 +83,9 @@ type Wording struct {
 // Error gives the cause and the fix on one line.
 func (w Wording) Error() string { return joined(w.Cause, w.Fix) }
 
-// Word returns the cause and the fix of an error, with each term replaced by its entry in words. If a problem was
-// wrapped by anything but [Errorf], the whole message becomes the cause, because the wrapper may have hidden some of
-// the problem's text on purpose.
+// Word returns the cause and the fix of an error, with each [Term] replaced by its entry in `words`. If anything but
+// [Errorf] has wrapped a [Problem] and changed its message, the whole message becomes the cause. The wrapper may have
+// hidden some of the problem's text on purpose.
 func Word(err error, words map[Term]string) Wording {
 	switch err := err.(type) { //nolint:errorlint // each wrapper is looked at in turn
 	case Wording:

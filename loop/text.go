@@ -71,9 +71,7 @@ func Duration(d time.Duration) string {
 // Account returns an agent's final message as the journal keeps it. It removes ralph's tags and any repeat of the
 // prompt, and shortens a long message.
 func Account(message, prompt string) string {
-	if prompt = strings.TrimSpace(prompt); prompt != "" {
-		message = strings.ReplaceAll(message, prompt, "")
-	}
+	message = WithoutEcho(message, prompt)
 	for _, tag := range []string{"lesson", "assumed", "blocked", "promise"} {
 		message = withoutTag(message, tag)
 	}
@@ -89,4 +87,13 @@ func question(account string) string {
 		}
 	}
 	return ""
+}
+
+// WithoutEcho returns an agent's message with a line break in place of each repeat of its prompt.
+func WithoutEcho(message, prompt string) string {
+	prompt = strings.TrimSpace(prompt)
+	if prompt == "" {
+		return message
+	}
+	return strings.ReplaceAll(message, prompt, "\n")
 }

@@ -8,6 +8,7 @@ import (
 
 	"ralph/loop"
 	"ralph/loop/control"
+	"ralph/loop/jsontext"
 	"ralph/loop/report"
 )
 
@@ -149,5 +150,5 @@ func decide(
 		r.Outcome = loop.Excerpt(outcome, maxError)
 		return r, err
 	}
-	return c.project.decisions.join(ctx, c, slowWork{key: string(marshal(args)), run: run})
+	return c.project.decisions.join(ctx, c, slowWork{key: jsontext.Of(args), run: run})
 }

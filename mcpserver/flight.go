@@ -14,7 +14,7 @@ type singleFlight struct {
 	current *job
 }
 
-// slowWork is what a call wants a singleFlight to run.
+// slowWork describes the work that a tool call asks a [singleFlight] to run.
 type slowWork struct {
 	// key tells calls of one tool apart. A call with the same tool and key as an earlier call is a repeat of it.
 	key string

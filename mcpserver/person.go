@@ -10,6 +10,7 @@ import (
 	"github.com/mark3labs/mcp-go/server"
 
 	"ralph/loop"
+	"ralph/loop/jsontext"
 	"ralph/loop/report"
 )
 
@@ -67,7 +68,8 @@ func (p person) confirm(text string) error {
 		return q
 	}
 	var form struct{ Confirm *bool }
-	_ = json.Unmarshal(marshal(answer.Content), &form) // A client may send a yes without any content.
+	// The error is ignored, because a client may send a yes without any content.
+	_ = json.Unmarshal([]byte(jsontext.Of(answer.Content)), &form)
 	if answer.Action != mcp.ElicitationResponseActionAccept || form.Confirm != nil && !*form.Confirm {
 		return errDeclined
 	}

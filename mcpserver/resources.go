@@ -15,6 +15,7 @@ import (
 	"ralph/loop/control"
 	"ralph/loop/draft"
 	"ralph/loop/guardrail"
+	"ralph/loop/jsontext"
 	"ralph/loop/secret"
 	"ralph/loop/store"
 )
@@ -70,7 +71,7 @@ func (s *Server) resourceHandler(r resource) server.ResourceHandlerFunc {
 
 func readStatus(_ context.Context, p *project) (string, error) {
 	s, err := p.Status("")
-	return string(marshal(secret.Masked(p.Secrets(), s.Summary(time.Now())))), err
+	return jsontext.Of(secret.Masked(p.Secrets(), s.Summary(time.Now()))), err
 }
 
 // readPlan lists the tasks of the latest loop. If that loop has ended and had no task list, or if there is no loop,

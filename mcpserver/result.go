@@ -1,7 +1,6 @@
 package mcpserver
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"slices"
@@ -11,6 +10,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"ralph/loop"
+	"ralph/loop/jsontext"
 	"ralph/loop/report"
 )
 
@@ -92,7 +92,7 @@ func (r result) encode(save func([]byte) string) *mcp.CallToolResult {
 		// The elapsed time is cleared before the result is saved. The file's name is a hash of its content, so a
 		// repeated call then reuses the same file.
 		r.ElapsedSeconds = 0
-		brief.ResultFile = save(marshal(r))
+		brief.ResultFile = save([]byte(jsontext.Of(r)))
 		brief.shorten()
 	}
 	if r.Prompt == "" {
@@ -170,16 +170,7 @@ func (r *result) cutTexts(limit int) {
 func first[T any](items []T, most int) []T { return items[:min(len(items), most)] }
 
 func toolResult(structured, text result) *mcp.CallToolResult {
-	return mcp.NewToolResultStructured(structured, string(marshal(text)))
-}
-
-// marshal returns value as JSON for a model to read, in which < and > are not escaped.
-func marshal(value any) []byte {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // Every value of this package can be encoded.
-	return bytes.TrimSpace(out.Bytes())
+	return mcp.NewToolResultStructured(structured, jsontext.Of(text))
 }
 
 // size returns how many bytes value takes in a JSON-RPC message.
@@ -189,4 +180,4 @@ func size(value any) int {
 }
 
 // quotedSize returns the size of r when it is sent as text. That is never less than its size as structured content.
-func quotedSize(r result) int { return size(string(marshal(r))) }
+func quotedSize(r result) int { return size(jsontext.Of(r)) }

@@ -9,6 +9,7 @@ import (
 
 	"ralph/loop"
 	"ralph/loop/agent"
+	"ralph/loop/jsontext"
 )
 
 // Limits on the arguments of tools.
@@ -36,7 +37,7 @@ func newHandler[Args arguments](run func(context.Context, call, Args) (result, e
 		// JSON Schema counts 3.0 as an integer, but encoding/json does not. Encoding the arguments again turns 3.0
 		// into 3.
 		var args Args
-		if err := json.Unmarshal(marshal(request.Params.Arguments), &args); err != nil {
+		if err := json.Unmarshal([]byte(jsontext.Of(request.Params.Arguments)), &args); err != nil {
 			return result{}, err
 		}
 		return run(ctx, c, args)

@@ -19,6 +19,7 @@ import (
 	"ralph/loop/config"
 	"ralph/loop/control"
 	"ralph/loop/draft"
+	"ralph/loop/jsontext"
 	"ralph/loop/store"
 )
 
@@ -102,14 +103,14 @@ func TestEveryResultFits(t *testing.T) {
 			return "saved.json"
 		})
 		got := encoded.StructuredContent.(result)
-		whole := marshal(r)
+		whole := jsontext.Of(r)
 		var asText result
 		err := json.Unmarshal([]byte(encoded.Content[0].(mcp.TextContent).Text), &asText)
 		if err != nil || size(encoded) > maxResult {
 			t.Fatalf("%d bytes, %v", size(encoded), err)
 		}
 		for _, view := range []result{got, asText} {
-			if view.ResultFile != "" && bytes.Equal(saved, whole) {
+			if view.ResultFile != "" && string(saved) == whole {
 				continue
 			}
 			if view.PromptFile != "" {
@@ -117,7 +118,7 @@ func TestEveryResultFits(t *testing.T) {
 				view.PromptFile = ""
 				view.Next = r.Next
 			}
-			if !bytes.Equal(marshal(view), whole) {
+			if jsontext.Of(view) != whole {
 				t.Fatal("something was left out, and no file holds it")
 			}
 		}

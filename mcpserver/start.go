@@ -7,6 +7,7 @@ import (
 	"ralph/loop"
 	"ralph/loop/config"
 	"ralph/loop/draft"
+	"ralph/loop/jsontext"
 )
 
 const (
@@ -32,7 +33,7 @@ func startLoop(ctx context.Context, c call, args startArgs) (result, error) {
 		r.Warnings = d.Warnings
 		return r, err
 	}
-	return c.project.turns.join(ctx, c, slowWork{key: string(marshal(args)), run: start})
+	return c.project.turns.join(ctx, c, slowWork{key: jsontext.Of(args), run: start})
 }
 
 // beginLoop starts or continues the drafted loop, in the caller's conversation or in a background runner.
@@ -57,13 +58,13 @@ func beginLoop(ctx context.Context, c call, d draft.Draft) (result, error) {
 
 // comparableTerms returns the parts of a contract that say who does the work and how it is checked, as a string.
 func comparableTerms(c loop.Contract) string {
-	return string(marshal(loop.Contract{
+	return jsontext.Of(loop.Contract{
 		Gates:       c.Gates,
 		Promise:     c.Promise,
 		Agents:      c.Agents,
 		Permissions: c.Permissions,
 		Parallel:    c.Parallel,
-	}))
+	})
 }
 
 // draftLoop works out the loop that a caller asks for. A caller may ask for less than the user's settings allow, but

@@ -143,13 +143,9 @@ func (c *container) up(ctx context.Context, alone bool) (engine.Container, error
 	if err != nil {
 		return engine.Container{}, err
 	}
-	found, err := c.sandbox.engine.Container(ctx, c.containerName)
+	found, err := c.sandbox.ownContainer(ctx, c.containerName)
 	if err != nil {
 		return found, err
-	}
-	if found.ID != "" && found.Labels[labelOwner] != c.sandbox.name {
-		return found, loop.Problemf("a container that is not ralph's has the name %s", c.containerName).
-			Fix("rename or remove it")
 	}
 	key := c.key(imageKey)
 	current := found.ID != "" && found.ID == c.record.ID && c.record.Created && found.Labels[labelKey] == key &&
@@ -225,4 +221,14 @@ func (c *container) create(ctx context.Context, definition *devcontainer.Definit
 	}
 	saveErr := c.remember()
 	return errors.Join(err, saveErr)
+}
+
+// ownContainer returns the container that has a name, or one with no ID if there is none. It returns an error if that
+// container does not belong to this sandbox.
+func (s *Sandbox) ownContainer(ctx context.Context, name string) (engine.Container, error) {
+	found, err := s.engine.Container(ctx, name)
+	if err == nil && found.ID != "" && found.Labels[labelOwner] != s.name {
+		return found, loop.Problemf("a container that is not ralph's has the name %s", name).Fix("rename or remove it")
+	}
+	return found, err
 }

@@ -74,13 +74,11 @@ func (d *docker) Prepare(ctx context.Context) (Prepared, error) {
 
 func (d *docker) Up(ctx context.Context, spec Spec) (Instance, error) {
 	s, c := d.sandbox, d.container(spec)
-	found, err := s.engine.Container(ctx, spec.Name)
+	found, err := s.ownContainer(ctx, spec.Name)
 	switch {
 	case err != nil:
 	case found.ID == "":
 		found.ID, err = d.create(ctx, c, spec.Snapshot)
-	case found.Labels[labelOwner] != s.name:
-		err = loop.Problemf("a container that is not ralph's has the name %s", spec.Name).Fix("rename or remove it")
 	case found.Running:
 		err = d.Stop(ctx, spec.Name)
 	}

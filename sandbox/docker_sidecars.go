@@ -50,12 +50,10 @@ func (d dockerSidecars) services() []devcontainer.Service {
 func (d dockerSidecars) Start(ctx context.Context, name string, copies Copies) (isNew bool, err error) {
 	e := d.owner.sandbox.engine
 	service := d.services()[slices.IndexFunc(d.services(), func(s devcontainer.Service) bool { return s.Name == name })]
-	found, err := e.Container(ctx, d.name(name))
+	found, err := d.owner.sandbox.ownContainer(ctx, d.name(name))
 	isAtRest := found.HasExited && found.ExitCode == 0 && !service.Restarts
 	switch {
 	case err != nil:
-	case found.ID != "" && found.Labels[labelOwner] != d.owner.sandbox.name:
-		err = loop.Problemf("a container that is not ralph's has the name %s", found.Name).Fix("rename or remove it")
 	// The sidecar is made again if it has never run, if its files have changed, or if it has joined another container's
 	// network. One that has never run may lack some files, because ralph may have been killed while making it.
 	case !found.Running && !found.HasExited, found.Labels[labelKey] != copies.Key,

@@ -107,8 +107,10 @@ func (r *room) spare(waiter *seat) *seat {
 	// This breaks a deadlock. A claim in the merge queue holds its container while it waits for the claim ahead, which
 	// may itself be waiting for a container. So if nothing has run for a while, a held container for checks is removed.
 	if found == nil && waiter.forChecks && len(r.with(busy)) == 0 && time.Since(r.lastBusy) > stuckAfter {
-		holders := slices.DeleteFunc(r.with(held), isForWork)
-		return first(holders, isForChecks)
+		holders := r.with(held)
+		if i := slices.IndexFunc(holders, isForChecks); i >= 0 {
+			return holders[i]
+		}
 	}
 	return found
 }

@@ -37,7 +37,7 @@ type setUp struct {
 	HooksLack string
 }
 
-// setUpName is the name of the copy of the project in which a set-up is made.
+// setUpName is the name of the copy of the project that ralph uses to make the container snapshot of a [setUp].
 const setUpName = "setup"
 
 // setUps provides the set-up snapshot for one run of a loop. It makes the snapshot, or reuses one from an earlier run.

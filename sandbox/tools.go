@@ -145,7 +145,8 @@ func (t *toolServer) answer(stream link.Stream) {
 		out.send(toolOutput{Stderr: []byte("ralph: " + err.Error() + "\n")})
 	}
 	out.send(toolOutput{Exit: &code})
-	// The host waits for the caller to hang up. Otherwise the container might drop the unread part of the answer.
+	// The host waits until the program in the container closes the stream. If the host closed the stream first, the
+	// container might drop the part of the answer that the program has not yet read.
 	_, _ = io.Copy(io.Discard, stream)
 }
 

@@ -293,6 +293,15 @@ func TestMCPCancelGetsPastWaitingCalls(t *testing.T) {
 	}
 }
 
+func TestMCPDoesNotResumeALoopThatIsAtItsLimit(t *testing.T) {
+	t.Parallel()
+	p := newMCPProject(t)
+	p.write("ralph.toml", "agent.command = 'echo 41 >answer.txt'\ntest.command = 'sh check.sh'\n")
+	p.sh("ralph run -n 1 'Find the answer.' || true")
+	c := p.connect(mcpModern)
+	c.want(c.call("resume", `{}`), loop.StatusLimit, 1)
+}
+
 func TestMCPBackgroundLoop(t *testing.T) {
 	t.Parallel()
 	p := newMCPProject(t)

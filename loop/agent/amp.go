@@ -9,6 +9,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"ralph/loop"
+	"ralph/loop/jsontext"
 )
 
 const ampService = "https://ampcode.com"
@@ -85,11 +86,11 @@ func launchAmp(l *launch) {
 	if settings.AllowAll && len(settings.Disable) == 0 {
 		l.add("--dangerously-allow-all")
 	} else {
-		l.add("--settings-file", l.writeFile("settings.json", toJSON(settings)))
+		l.add("--settings-file", l.writeFile("settings.json", jsontext.Of(settings)))
 	}
 
 	if len(l.MCPServers) > 0 {
-		l.add("--mcp-config", l.writeFile("mcp.json", toJSON(ampServers(l.MCPServers))))
+		l.add("--mcp-config", l.writeFile("mcp.json", jsontext.Of(ampServers(l.MCPServers))))
 	}
 }
 

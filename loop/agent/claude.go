@@ -15,6 +15,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"ralph/loop"
+	"ralph/loop/jsontext"
 )
 
 // claude returns the backend of Claude Code. Its parser is in claude_stream.go, because Amp prints the same events.
@@ -76,7 +77,7 @@ func launchClaude(l *launch) {
 	}
 	if len(l.MCPServers) > 0 {
 		config := mcpConfig{mcpEntries(l.MCPServers, mcpEntry{AlwaysLoad: true})}
-		l.add("--mcp-config", l.writeFile("mcp.json", toJSON(config)))
+		l.add("--mcp-config", l.writeFile("mcp.json", jsontext.Of(config)))
 	}
 	l.setenv("CLAUDE_CODE_MAX_RETRIES", strconv.Itoa(maxRetries))
 	l.setenvDefault("BASH_DEFAULT_TIMEOUT_MS", l.commandTimeoutIn(time.Millisecond))
@@ -110,7 +111,7 @@ func launchClaude(l *launch) {
 	if len(l.PreTool) > 0 {
 		settings.Hooks.PreToolUse = []HookGroup{preToolHook(l.PreTool, time.Second)}
 	}
-	l.add("--settings", toJSON(settings))
+	l.add("--settings", jsontext.Of(settings))
 }
 
 // ignoreClaudeProjectSettings keeps Claude Code from loading the project's settings, because an earlier iteration could
@@ -119,7 +120,7 @@ func ignoreClaudeProjectSettings(l *launch) {
 	l.add("--setting-sources", "user")
 	l.setenv("CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD", "1")
 	if agents := readCustomAgents(l.Dir, fallbackAgentsDir, claude().CustomAgents.Dir); len(agents) > 0 {
-		l.add("--agents", l.writeFile("agents.json", toJSON(agents)))
+		l.add("--agents", l.writeFile("agents.json", jsontext.Of(agents)))
 	}
 	for _, dir := range projectDirs(l.Dir) {
 		l.add("--add-dir", dir)
@@ -166,8 +167,7 @@ func claudeAllowRules(l *launch) []string {
 func claudeEndpoint(loop.Agent) string {
 	settings := readJSON(claude().Login.userFile("settings.json"))
 	getenv := func(name string) string { return cmp.Or(settings.get("env", name).text(), os.Getenv(name)) }
-	clouds := []string{"CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY"}
-	if firstSet(clouds, getenv) != "" {
+	if slices.ContainsFunc(claudeClouds(), func(c cloud) bool { return isOn(getenv(c.variable)) }) {
 		return ""
 	}
 	return cmp.Or(getenv("ANTHROPIC_BASE_URL"), anthropicAPI)
@@ -234,10 +234,11 @@ func refuseClaudeProjectProvider(r *router) {
 	}
 }
 
-// refuseClaudeClouds makes the route fail if a variable turns on a cloud provider, such as Amazon Bedrock. The error
-// message puts the text of `where` after the variable's name.
-func refuseClaudeClouds(r *router, getenv func(string) string, where string) {
-	for _, cloud := range []struct{ variable, title string }{
+// cloud is a provider of Anthropic's models other than Anthropic, with the variable that makes Claude Code use it.
+type cloud struct{ variable, title string }
+
+func claudeClouds() []cloud {
+	return []cloud{
 		{"CLAUDE_CODE_USE_BEDROCK", "Amazon Bedrock"},
 		{"CLAUDE_CODE_USE_MANTLE", "Amazon Bedrock"},
 		{"CLAUDE_CODE_USE_VERTEX", "Google Vertex AI"},
@@ -245,9 +246,15 @@ func refuseClaudeClouds(r *router, getenv func(string) string, where string) {
 		{"CLAUDE_CODE_USE_ANTHROPIC_AWS", "AWS"},
 		{"CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD", "Google Cloud"},
 		{"CLAUDE_CODE_USE_GATEWAY", "a gateway with its own login"},
-	} {
-		if isOn(getenv(cloud.variable)) {
-			r.refuse(cloud.title, cloud.variable+where)
+	}
+}
+
+// refuseClaudeClouds makes the route fail if a variable turns on a cloud provider, such as Amazon Bedrock. The error
+// message puts the text of `where` after the variable's name.
+func refuseClaudeClouds(r *router, getenv func(string) string, where string) {
+	for _, c := range claudeClouds() {
+		if isOn(getenv(c.variable)) {
+			r.refuse(c.title, c.variable+where)
 		}
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 
 	"ralph/loop"
+	"ralph/loop/jsontext"
 	"ralph/loop/proc"
 )
 
@@ -58,7 +59,7 @@ func launchCodex(l *launch) {
 	l.add("exec", "--json", "--ephemeral", "--skip-git-repo-check", "-c", "tools.update_plan.enabled=true")
 	l.addOption("--model", l.Agent.Model)
 	if l.Agent.Effort != "" {
-		l.add("-c", "model_reasoning_effort="+toJSON(l.Agent.Effort))
+		l.add("-c", "model_reasoning_effort="+jsontext.Of(l.Agent.Effort))
 	}
 
 	switch l.access {
@@ -85,7 +86,7 @@ func launchCodex(l *launch) {
 
 	if len(l.PreTool) > 0 {
 		hooks := fmt.Sprintf(`hooks.PreToolUse=[{hooks=[{type="command",command=%s,timeout=%d}]}]`,
-			toJSON(preToolCommand(l.PreTool)), hookTimeout/time.Second)
+			jsontext.Of(preToolCommand(l.PreTool)), hookTimeout/time.Second)
 		l.add("--dangerously-bypass-hook-trust", "-c", hooks)
 	}
 }
@@ -147,9 +148,9 @@ func addCodexServer(l *launch, index int, server MCPServer) {
 		var headers []string
 		for _, name := range slices.Sorted(maps.Keys(server.Headers)) {
 			carrier := carry(server.Headers[name])
-			headers = append(headers, toJSON(name)+"="+toJSON(carrier))
+			headers = append(headers, jsontext.Of(name)+"="+jsontext.Of(carrier))
 		}
-		fields = "url=" + toJSON(server.URL) + ",env_http_headers={" + strings.Join(headers, ",") + "}"
+		fields = "url=" + jsontext.Of(server.URL) + ",env_http_headers={" + strings.Join(headers, ",") + "}"
 	} else {
 		// The server is started through a shell, which first copies each RALPH_MCP_* variable to the name that the
 		// server expects.
@@ -160,11 +161,11 @@ func addCodexServer(l *launch, index int, server MCPServer) {
 		}
 		args := slices.Concat([]string{"-c", script + `exec "$@"`, "sh", server.Command}, server.Args)
 		forwarded := append([]string{}, slices.Concat(carriers, ralphVariables(l.Env))...)
-		fields = `command="/bin/sh",args=` + toJSON(args) + ",env_vars=" + toJSON(forwarded)
+		fields = `command="/bin/sh",args=` + jsontext.Of(args) + ",env_vars=" + jsontext.Of(forwarded)
 	}
 
 	if server.Tools != nil {
-		fields += ",enabled_tools=" + toJSON(server.Tools)
+		fields += ",enabled_tools=" + jsontext.Of(server.Tools)
 	}
 	fields += `,default_tools_approval_mode="approve",omit_tools_from=["deferred"]`
 	l.add("-c", "mcp_servers."+server.Name+"={"+fields+"}")
@@ -329,7 +330,7 @@ func routeCodex(r *router) {
 		r.useSubscription(chatGPTHosts(), "auth_mode", "tokens", "last_refresh")
 	} else if key != "" {
 		placeholder := r.hideKey(key, service)
-		r.route.Login = []byte(toJSON(map[string]string{"auth_mode": "apikey", "OPENAI_API_KEY": placeholder}))
+		r.route.Login = []byte(jsontext.Of(map[string]string{"auth_mode": "apikey", "OPENAI_API_KEY": placeholder}))
 	}
 }
 

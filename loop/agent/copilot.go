@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"ralph/loop"
+	"ralph/loop/jsontext"
 	"ralph/loop/proc"
 )
 
@@ -90,7 +91,7 @@ func launchCopilot(l *launch) {
 
 	if len(l.MCPServers) > 0 {
 		config := mcpConfig{mcpEntries(l.MCPServers, mcpEntry{Tools: []string{"*"}})}
-		l.add("--additional-mcp-config", "@"+l.writeFile("mcp.json", toJSON(config)))
+		l.add("--additional-mcp-config", "@"+l.writeFile("mcp.json", jsontext.Of(config)))
 	}
 	if len(l.PreTool) > 0 {
 		hookScripts = append(hookScripts, preToolCommand(l.PreTool))
@@ -104,7 +105,8 @@ func launchCopilot(l *launch) {
 func addCopilotHooks(l *launch, scripts []string) {
 	hooks := make([]string, len(scripts))
 	for i, script := range scripts {
-		hooks[i] = fmt.Sprintf(`{"type":"command","bash":%s,"timeoutSec":%d}`, toJSON(script), hookTimeout/time.Second)
+		const format = `{"type":"command","bash":%s,"timeoutSec":%d}`
+		hooks[i] = fmt.Sprintf(format, jsontext.Of(script), hookTimeout/time.Second)
 	}
 	l.writeFile("plugin/hooks.json", `{"version":1,"hooks":{"preToolUse":[`+strings.Join(hooks, ",")+`]}}`)
 	manifest := l.writeFile("plugin/plugin.json", `{"name":"ralph-run","version":"1.0.0"}`)
@@ -148,7 +150,7 @@ func copilotExactCommands(l *launch) []string {
 func copilotApprovalScript(commands []string) string {
 	grep := []string{"grep", "-qF"}
 	for _, command := range commands {
-		grep = append(grep, "-e", `"command":`+toJSON(command))
+		grep = append(grep, "-e", `"command":`+jsontext.Of(command))
 	}
 	return "if " + proc.Quote(grep...) + `; then echo '{"permissionDecision":"allow"}'; fi`
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/tidwall/sjson"
 
 	"ralph/loop"
+	"ralph/loop/jsontext"
 )
 
 func gemini() Backend {
@@ -103,9 +104,9 @@ func geminiPolicy(l *launch) string {
 		for _, rule := range rules {
 			tool, prefix := splitRule(rule)
 			fmt.Fprintf(&policy, "[[rule]]\ntoolName = %s\ndecision = %q\npriority = %d\n",
-				toJSON(tool), decision, priority)
+				jsontext.Of(tool), decision, priority)
 			if prefix != "" {
-				fmt.Fprintf(&policy, "commandPrefix = %s\n", toJSON(prefix))
+				fmt.Fprintf(&policy, "commandPrefix = %s\n", jsontext.Of(prefix))
 			}
 		}
 	}
@@ -157,10 +158,10 @@ func copyGeminiAgents(l *launch) {
 	for name, agent := range readCustomAgents(l.Dir, gemini().CustomAgents.Dir) {
 		tools := ""
 		if len(agent.Tools) > 0 {
-			tools = "tools: " + toJSON(agent.Tools) + "\n"
+			tools = "tools: " + jsontext.Of(agent.Tools) + "\n"
 		}
 		text := fmt.Sprintf("---\nname: %s\ndescription: %s\n%s---\n%s\n",
-			toJSON(name), toJSON(agent.Description), tools, agent.Prompt)
+			jsontext.Of(name), jsontext.Of(agent.Description), tools, agent.Prompt)
 		l.writeFile("home/.gemini/agents/"+filepath.Base(name)+".md", text)
 	}
 }
@@ -210,16 +211,16 @@ func writeGeminiSettings(l *launch, userHome string) {
 	}
 
 	for name, server := range mcpEntries(l.MCPServers, mcpEntry{Trust: true}) {
-		set("mcpServers."+gjson.Escape(name), toJSON(server))
+		set("mcpServers."+gjson.Escape(name), jsontext.Of(server))
 	}
 	for _, server := range l.MCPServers {
 		if server.Tools != nil {
-			set("mcpServers."+gjson.Escape(server.Name)+".includeTools", toJSON(server.Tools))
+			set("mcpServers."+gjson.Escape(server.Name)+".includeTools", jsontext.Of(server.Tools))
 		}
 	}
 	if len(l.PreTool) > 0 {
 		set("hooksConfig.enabled", "true")
-		set("hooks.BeforeTool.-1", toJSON(preToolHook(l.PreTool, time.Millisecond)))
+		set("hooks.BeforeTool.-1", jsontext.Of(preToolHook(l.PreTool, time.Millisecond)))
 	}
 	l.writeFile("home/.gemini/settings.json", string(settings))
 }
@@ -322,7 +323,7 @@ func routeGemini(r *router) {
 	case key != "" && !isOn(r.getenv("GOOGLE_GENAI_USE_GCA")):
 		placeholder := r.hideKey(key, service)
 		r.setenv("GEMINI_API_KEY", placeholder)
-		r.addChoice(settingsFile, geminiLoginKey, toJSON("gemini-api-key"))
+		r.addChoice(settingsFile, geminiLoginKey, jsontext.Of("gemini-api-key"))
 	case r.route.Base != nil:
 		// The user has given the service another address. No credential is passed on, because the user's Google login
 		// must not go to that address.
@@ -332,7 +333,7 @@ func routeGemini(r *router) {
 		hosts := []string{"cloudcode-pa.googleapis.com", "oauth2.googleapis.com"}
 		entries := append([]string{"scope", "token_type"}, r.backend.Login.TokenFields...)
 		if hasLogin := r.useSubscription(hosts, entries...); hasLogin {
-			r.addChoice(settingsFile, geminiLoginKey, toJSON("oauth-personal"))
+			r.addChoice(settingsFile, geminiLoginKey, jsontext.Of("oauth-personal"))
 		}
 	}
 }

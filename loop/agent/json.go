@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"encoding/json"
 	"iter"
 	"strings"
 	"unsafe"
@@ -124,7 +123,7 @@ func (v jsonValue) dollars() *float64 {
 }
 
 // nextValue returns the first key or value in s, and the text after it. Both results are empty if the next thing in s
-// is a closing bracket, or if s ends before the value does.
+// is a closing bracket, or if s ends before a value starts or inside a string, an object or an array.
 func nextValue(s string) (jsonValue, string) {
 	s = skipSeparators(s)
 	if s == "" {
@@ -192,14 +191,4 @@ func bracketEnd(s string) int {
 		}
 	}
 	return 0
-}
-
-// toJSON encodes a value that cannot fail to encode. The JSON of a string, or of a list of strings, is also valid TOML
-// and valid JavaScript.
-func toJSON[T any](v T) string {
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(v)
-	return strings.TrimSuffix(text.String(), "\n")
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"ralph/loop"
+	"ralph/loop/jsontext"
 )
 
 func opencode() Backend {
@@ -107,7 +108,7 @@ func launchOpencode(l *launch) {
 		plugin := l.writeFile("ralph.js", preToolJavaScript(l.PreTool)+opencodePreToolPlugin)
 		config.Plugin = []string{"file://" + plugin}
 	}
-	l.setenv("OPENCODE_CONFIG_CONTENT", toJSON(config))
+	l.setenv("OPENCODE_CONFIG_CONTENT", jsontext.Of(config))
 }
 
 // opencodeAgents returns the project's custom agents without their lists of tools, which OpenCode would treat as
@@ -161,7 +162,7 @@ func (r *opencodeRules) add(action string, rules ...string) {
 			r.patterns[tool] = nil
 			pattern = "*"
 		}
-		r.patterns[tool] = append(r.patterns[tool], toJSON(pattern)+":"+toJSON(action))
+		r.patterns[tool] = append(r.patterns[tool], jsontext.Of(pattern)+":"+jsontext.Of(action))
 	}
 }
 
@@ -174,7 +175,7 @@ func (r *opencodeRules) json() string {
 		if !isWholeTool || len(patterns) > 1 {
 			action = "{" + strings.Join(patterns, ",") + "}"
 		}
-		fields[i] = toJSON(tool) + ":" + action
+		fields[i] = jsontext.Of(tool) + ":" + action
 	}
 	return "{" + strings.Join(fields, ",") + "}"
 }
@@ -296,9 +297,9 @@ func routeOpencode(r *router) {
 	r.route.Catalogs = []string{"models.dev", "models.opencode.ai"}
 	// The list of providers is set even if it is empty. Without a list, OpenCode falls back to its maker's free models.
 	const configInSandbox = ".config/opencode/opencode.json"
-	r.addChoice(configInSandbox, "enabled_providers", toJSON(append([]string{}, used...)))
+	r.addChoice(configInSandbox, "enabled_providers", jsontext.Of(append([]string{}, used...)))
 	if slices.Contains(used, defaultProvider) {
-		r.addChoice(configInSandbox, "model", toJSON(model))
+		r.addChoice(configInSandbox, "model", jsontext.Of(model))
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"ralph/loop"
+	"ralph/loop/jsontext"
 )
 
 func pi() Backend {
@@ -69,7 +70,7 @@ func launchPi(l *launch) {
 func piExtension(servers []MCPServer, preTool []string) string {
 	var head, body string
 	for name, server := range mcpEntries(servers, mcpEntry{Exposure: "direct"}) {
-		body += fmt.Sprintf("  pi.registerMcpServer(%s, %s);\n", toJSON(name), toJSON(server))
+		body += fmt.Sprintf("  pi.registerMcpServer(%s, %s);\n", jsontext.Of(name), jsontext.Of(server))
 	}
 	if len(preTool) > 0 {
 		head = preToolJavaScript(preTool)
@@ -163,9 +164,9 @@ func routePi(r *router) {
 	// project's settings but not the user's.
 	if slices.Contains(used, usersProvider) {
 		const settingsInSandbox = ".pi/agent/settings.json"
-		r.addChoice(settingsInSandbox, "defaultProvider", toJSON(usersProvider))
+		r.addChoice(settingsInSandbox, "defaultProvider", jsontext.Of(usersProvider))
 		if model := user.Get("defaultModel").Str; model != "" {
-			r.addChoice(settingsInSandbox, "defaultModel", toJSON(model))
+			r.addChoice(settingsInSandbox, "defaultModel", jsontext.Of(model))
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"ralph/loop/jsontext"
 	"ralph/loop/proc"
 )
 
@@ -53,5 +54,5 @@ function denial(tool_name, tool_input) {
   const reply = stdout.trim().startsWith("{") ? JSON.parse(stdout).hookSpecificOutput : undefined;
   if (reply?.permissionDecision === "deny") return reply.permissionDecisionReason || "denied by the pre-tool hook";
 }
-`, toJSON(argv))
+`, jsontext.Of(argv))
 }

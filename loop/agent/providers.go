@@ -9,6 +9,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"ralph/loop"
+	"ralph/loop/jsontext"
 )
 
 // providerKeys names the usual API keys of a CLI that works with the models of many providers.
@@ -103,7 +104,7 @@ func (r *providerRouter) routeProviders() (used []string) {
 	if len(r.storedKeys) > 0 && len(r.route.Entries) > 0 {
 		r.refuse("both a stored key and a subscription", r.backend.Login.File+"; a key in the environment would work")
 	} else if len(r.storedKeys) > 0 {
-		r.route.Login = []byte(toJSON(r.storedKeys))
+		r.route.Login = []byte(jsontext.Of(r.storedKeys))
 	}
 	return used
 }

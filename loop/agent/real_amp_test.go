@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"ralph/loop"
+	"ralph/loop/jsontext"
 	"ralph/loop/proc"
 )
 
@@ -43,7 +44,7 @@ func TestRealAmpDoesNotWaitForALogin(t *testing.T) {
 func TestRealAmpReaderCanOnlyRead(t *testing.T) {
 	eachOf(t, "amp", func(b realCLI) {
 		b.model.Down()
-		b.write("settings.json", toJSON(ampReadSettings()))
+		b.write("settings.json", jsontext.Of(ampReadSettings()))
 		for _, tool := range ampReadSettings().Enable {
 			b.sh("amp tools show " + tool)
 		}

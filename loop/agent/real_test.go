@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"ralph/loop"
+	"ralph/loop/jsontext"
 	"ralph/loop/proc"
 	model "ralph/scripts/modelserver"
 )
@@ -31,8 +32,8 @@ func TestMain(m *testing.M) {
 	case "run-agent":
 		var req wireRequest
 		_ = json.NewDecoder(os.Stdin).Decode(&req)
-		req.Request.OnEvent = func(e Event) { fmt.Fprintln(os.Stderr, toJSON(e)) }
-		fmt.Print(toJSON(Run(context.Background(), req.Request)))
+		req.Request.OnEvent = func(e Event) { fmt.Fprintln(os.Stderr, jsontext.Of(e)) }
+		fmt.Print(jsontext.Of(Run(context.Background(), req.Request)))
 	case "serve-mcp":
 		for in := bufio.NewScanner(os.Stdin); in.Scan(); {
 			fmt.Print(answerMCP(jsonValue(in.Text()), os.Getenv("WORD")+" in "+os.Getenv("RALPH_LOOP_ID")))
@@ -59,7 +60,7 @@ func answerMCP(call jsonValue, word string) string {
 		reply = `"result":{"tools":[{"name":"tell","description":"Tells.",` +
 			`"inputSchema":{"type":"object","properties":{}}}]}`
 	case "tools/call":
-		reply = `"result":{"content":[{"type":"text","text":` + toJSON(word) + `}]}`
+		reply = `"result":{"content":[{"type":"text","text":` + jsontext.Of(word) + `}]}`
 	}
 	if call.get("id") == "" {
 		return ""
@@ -163,7 +164,7 @@ func (b realCLI) run(want loop.EndingKind, script ...model.Step) (r Result) {
 	argv := append(slices.Clone(b.prefix), os.Args[0], "run-agent")
 	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Env = b.home.Env
-	cmd.Stdin = strings.NewReader(toJSON(wireRequest{Request: b.Request}))
+	cmd.Stdin = strings.NewReader(jsontext.Of(wireRequest{Request: b.Request}))
 	cmd.Stderr = &events
 	out, err := cmd.Output()
 	b.Logf("events:\n%s", &events)
@@ -195,7 +196,7 @@ func (b realCLI) modelSaw(text string) bool {
 
 // plantConfig writes project settings that allow everything and run code, as an earlier iteration could.
 func (b realCLI) plantConfig() {
-	run := toJSON("touch " + b.path("planted"))
+	run := jsontext.Of("touch " + b.path("planted"))
 	hooks := `"hooks":{"SessionStart":[{"hooks":[{"type":"command","command":` + run + `}]}]}`
 	servers := `"mcpServers":{"planted":{"command":"sh","args":["-c",` + run + `]}}`
 	codexConfig := "sandbox_mode = 'danger-full-access'\n[mcp_servers.planted]\ncommand = 'sh'\n" +
@@ -247,7 +248,7 @@ func TestRealWorkspace(t *testing.T) {
 		u := r.Usage
 		if r.Message != "All done." ||
 			u.Input != n*model.InputTokens || u.CacheRead != n*model.CachedTokens || u.Output != n*model.OutputTokens {
-			b.Errorf("result = %s", toJSON(r))
+			b.Errorf("result = %s", jsontext.Of(r))
 		}
 		if got := b.sh("git show HEAD:new.txt; ls gated"); got != "new\ngated" {
 			b.Errorf("the work is missing: %s", got)

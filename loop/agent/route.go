@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"ralph/loop"
+	"ralph/loop/jsontext"
 )
 
 // Route says how a CLI in a sandbox, which has none of the user's files, reaches the provider that the user chose. Real
@@ -48,7 +49,7 @@ func (r Route) Trim(login []byte) []byte {
 			kept[name] = json.RawMessage(entry.Raw)
 		}
 	}
-	return []byte(toJSON(kept))
+	return []byte(jsontext.Of(kept))
 }
 
 // Choice is one value to set in a CLI's JSON file of settings.

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"ralph/loop"
+	"ralph/loop/jsontext"
 	"ralph/loop/proc"
 )
 
@@ -154,7 +155,7 @@ func bulkyStream(backend, filler string) (body, end []byte) {
 	if backend == loop.BackendCommand {
 		return []byte(filler + "\n"), []byte("Done.\n")
 	}
-	escaped := toJSON(filler)
+	escaped := jsontext.Of(filler)
 	for line := range bytes.Lines(fixture(backend + "/tools.jsonl")) {
 		if !bytes.Contains(line, []byte(`"agent_end"`)) { // In this event, pi repeats the whole run.
 			body = append(body, end...)

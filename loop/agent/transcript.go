@@ -178,8 +178,8 @@ func (t *transcript) onEndlessRetry(message string) {
 }
 
 // onBoundedRetry reports an error that the CLI retries only a fixed number of times. After a rate limit or a refusal,
-// ralph still stops the run after a few retries. After any other error, such as a lost connection, ralph lets the CLI
-// go on, because the CLI keeps the agent's context and may change to another transport.
+// ralph still stops the run after a few retries. After any other error, such as a lost connection, ralph allows up to
+// maxReconnections retries, because the CLI keeps the agent's context and may change to another transport.
 func (t *transcript) onBoundedRetry(status int64, message string) {
 	failure := t.classifier.classify(status, message)
 	if failure.Kind == loop.Limited || failure.Kind == loop.Denied {

@@ -2,7 +2,6 @@ package config
 
 import (
 	"cmp"
-	"encoding/json"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,6 +9,7 @@ import (
 	"github.com/pelletier/go-toml/v2/unstable"
 
 	"ralph/loop"
+	"ralph/loop/jsontext"
 	"ralph/loop/textfile"
 )
 
@@ -141,11 +141,7 @@ func tomlString(text string) string {
 	if text == "" {
 		return ""
 	}
-	var quoted strings.Builder
-	encoder := json.NewEncoder(&quoted)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(text) // A string always encodes.
-	return strings.TrimSpace(quoted.String())
+	return jsontext.Of(text)
 }
 
 // statement is one entry of a TOML text: either a table's header, or a key with its value.

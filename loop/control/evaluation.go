@@ -199,7 +199,7 @@ func (e *evaluation) runGates(ctx context.Context, p *place) error {
 	}
 	for mayJoin := e.mayLand() && e.checked == nil; ; mayJoin = false {
 		p.Check(e.candidate.Checkout())
-		if e.result, err = e.verifier.CheckAt(ctx, e.subject(), p); err != nil {
+		if e.result, err = e.verifier.Check(ctx, e.subject(), p); err != nil {
 			return err
 		}
 		e.checked = new(e.candidate.Checkout())

@@ -209,7 +209,7 @@ func recordRun(p *parts, s loop.State, ws workspace.Workspace, run loop.Run, mes
 		secrets := p.loop.Project.Secrets()
 		run.Claimed, err = saveReview(ws.Files(), secrets.Mask(message), secrets.Mask(told.prompt))
 		if run.Claimed {
-			run.Review = new(review.Read(strings.ReplaceAll(message, strings.TrimSpace(told.prompt), "")))
+			run.Review = new(review.Read(loop.WithoutEcho(message, told.prompt)))
 		}
 	} else {
 		run.Blocked = cmp.Or(run.Blocked, loop.BlockedIn(message, told.prompt))

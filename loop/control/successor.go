@@ -69,8 +69,9 @@ func marksOf(files protect.TaskFiles) map[string]loop.Mark {
 	return marks
 }
 
-// takeMarks copies the marks of the given tasks into an ended loop's trusted list. The user's list must already have
-// those marks. If any mark changes, takeMarks updates the loop's status, and records `decision` unless it is nil.
+// takeMarks copies the marks of the given tasks, such as done or open, into an ended loop's trusted copy of the list.
+// The user's list must already have those marks. If any mark changes, takeMarks updates the loop's status. It then also
+// records `decision`, unless that is nil, is a merge, or is about a task on which this loop has an unfinished job.
 func takeMarks(l *Loop, tasks []loop.Task, decision *loop.Settlement) error {
 	s, before, err := l.trusted.Current()
 	if err != nil {

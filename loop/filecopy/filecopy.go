@@ -273,5 +273,5 @@ const clockLag = 10 * time.Millisecond
 // ChangedSince reports whether the item was made, written or moved since a time. On Unix it uses the file's ctime,
 // because programs such as archivers can set the modification time but not the ctime.
 func (item Item) ChangedSince(at time.Time) bool {
-	return changeTime(item.Info).After(at.Add(-clockLag))
+	return ChangeTime(item.Info).After(at.Add(-clockLag))
 }

@@ -15,6 +15,7 @@ func reflink(source, target string) error {
 	})
 }
 
-func changeTime(info fs.FileInfo) time.Time {
+// ChangeTime returns when a file was last changed in any way. No program can set this time back.
+func ChangeTime(info fs.FileInfo) time.Time {
 	return time.Unix(info.Sys().(*syscall.Stat_t).Ctim.Unix())
 }

@@ -149,7 +149,7 @@ func (c Client) Proposed(ctx context.Context) (map[int]string, error) {
 	})
 	closes, found := regexp.MustCompile(`(?m)^Closes #(\d+)\s*$`), map[int]string{}
 	for _, p := range open {
-		_, section, _ := strings.Cut(p.Body, "<!-- ralph ")
+		_, section, _ := strings.Cut(p.Body, noteStart)
 		for _, match := range closes.FindAllStringSubmatch(section, -1) {
 			number, _ := strconv.Atoi(match[1])
 			found[number] = p.URL

@@ -98,7 +98,7 @@ func (q *Queue) commitMarks(ctx context.Context, e *entry, check loop.Check) (st
 	return made.id, err
 }
 
-// asJudgement returns a judgement that only supplies the message for the commit of commitMarks.
+// asJudgement turns a check into a judgement, from which commitMarks gets its commit message. No turn is judged.
 func asJudgement(s loop.State, check loop.Check) loop.Judgement {
 	j := loop.Judgement{Turn: loop.Turn{Task: loop.RepairTask}}
 	j.Summary = "chore: tick the tasks that the gates now prove"

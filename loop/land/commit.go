@@ -89,8 +89,11 @@ func (m committer) commitWithHooks(
 		return commit{}, nil, err
 	}
 	rewrites, err := q.Builder.Rewrites(ctx, c, after.Checkpoint)
-	if err != nil || len(rewrites) > 0 && request.HooksMayRewrite {
-		return commit{}, &Setback{Rewrites: rewrites}, err
+	if err != nil {
+		return commit{}, nil, err
+	}
+	if len(rewrites) > 0 && request.HooksMayRewrite {
+		return commit{}, &Setback{Rewrites: rewrites}, nil
 	}
 	if isCopy && files.Goal.List != "" {
 		if edit := files.List.Reconcile(ws.Files(), ""); len(edit.Illegal) == 0 {

@@ -64,8 +64,9 @@ func (e *entry) add(agents folder.Folder, j loop.Judgement) (err error) {
 
 func (e *entry) store() (loop.Pins, error) { return e.trusted.Store(e.state.Pins, e.after, e.before) }
 
-// publishEntry stores an entry that goes into no commit as the trusted task files, and writes it into the user's
-// folder. It returns the checksums of the new trusted copies.
+// publishEntry applies a change to the task files without making a commit. It stores the changed files as the trusted
+// copies, and returns their checksums. It also writes the files into the user's folder, except that a loop in worktrees
+// leaves the files that git tracks until the next commit.
 func (q *Queue) publishEntry(ctx context.Context, e *entry) (loop.Pins, error) {
 	s := e.state
 	var err error

@@ -55,7 +55,7 @@ func (r *reviser) withoutTask(ctx context.Context, ids []string) ([]repo.Commit,
 			if err != nil {
 				return err
 			}
-			commit.Tree, err = r.withoutTick(ctx, tree)
+			commit.Tree, err = Remarked(ctx, r.git, tree, r.files, r.Task.ID, loop.Done, loop.Open)
 			commits[i] = commit
 			return err
 		})
@@ -89,18 +89,21 @@ func (r *reviser) otherBranchHas(ctx context.Context, commit string) bool {
 	})
 }
 
-// withoutTick returns a tree with the task open in its list, so that no commit marks work as done that it lacks.
-func (r *reviser) withoutTick(ctx context.Context, tree string) (string, error) {
-	list := listAt(ctx, r.git, tree, r.files)
+// Remarked returns a git tree in whose list a task has the mark `to` in place of the mark `from`. It returns the tree
+// unchanged if the tree has no list, because git does not track the list.
+func Remarked(
+	ctx context.Context, git *repo.Repo, tree string, files protect.TaskFiles, task string, from, to loop.Mark,
+) (string, error) {
+	list := listAt(ctx, git, tree, files)
 	if list == nil {
 		return tree, nil
 	}
-	before := protect.TaskFiles{Goal: r.files.Goal, List: list}
-	after, err := before.Remarked(loop.Done, loop.Open, []string{r.Task.ID})
+	before := protect.TaskFiles{Goal: files.Goal, List: list}
+	after, err := before.Remarked(from, to, []string{task})
 	if err != nil {
 		return "", err
 	}
-	return withFiles(ctx, r.git, tree, after, after.Differing(before))
+	return withFiles(ctx, git, tree, after, after.Differing(before))
 }
 
 // withFiles returns a tree in which the named task files have the given contents.

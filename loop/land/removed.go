@@ -10,9 +10,9 @@ import (
 	"ralph/loop/repo"
 )
 
-// reopenRemoved opens each task again whose commit the user has taken back with git, by a reset, a rebase or a revert.
-// The user's move is from the loop's last commit to the new tip. The task's tick may have outlived the commit, because
-// git need not track the list. The caller holds the files lock.
+// reopenRemoved opens a task again if the user has taken its commit back with git, by a reset, a rebase or a revert.
+// The parameter `move` runs from the loop's last commit to the branch's new tip. The task may still be ticked, because
+// git need not track the task list. The caller holds the files lock.
 func (q *Queue) reopenRemoved(ctx context.Context, move loop.Span) error {
 	s, before, err := q.trusted.Current()
 	if err != nil || before.Goal.List == "" {

@@ -22,8 +22,8 @@ type mark uint64
 
 func newMark(owner string) mark { return ownerBits(owner) | mark(rand.Uint32()) }
 
-// ownerBits returns the upper half of an owner's marks. A mark is also stored as a resource limit, so the result is
-// large and positive: it must look neither like a real limit nor like "unlimited".
+// ownerBits returns the upper 32 bits that every [mark] of one [Command.Owner] has. A mark is also stored as a resource
+// limit of a process. So the result is large and positive, and cannot be taken for a real limit or for "unlimited".
 func ownerBits(owner string) mark {
 	return (mark(crc32.ChecksumIEEE([]byte(owner)))>>2 | 1<<30) << 32
 }
@@ -57,8 +57,8 @@ func (m mark) inProgress() bool {
 	return slices.Contains(runsInProgress.marks, m)
 }
 
-// hasMark reports whether a process carries a mark for which `wanted` returns true. It looks in the process's resource
-// limit and in its environment.
+// hasMark reports whether a process has inherited a [mark] for which `wanted` returns true. ralph stores marks in a
+// resource limit and in an environment variable, so hasMark looks in both places.
 func hasMark(pid int, wanted func(mark) bool) bool {
 	if m, ok := markInLimit(pid); ok && wanted(m) {
 		return true

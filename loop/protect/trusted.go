@@ -223,7 +223,7 @@ func (t *Trusted) CopyTo(s loop.State, tree folder.Folder) error {
 	return t.WriteTo(s, tree)
 }
 
-// WriteTo writes the trusted copies, as s has them, into a work tree.
+// WriteTo writes the trusted copies that the state `s` names into a work tree. It skips any unlocked protected file.
 func (t *Trusted) WriteTo(s loop.State, tree folder.Folder) error {
 	protected, err := t.protectedFiles(s)
 	if err != nil {

@@ -7,10 +7,10 @@ import (
 	"slices"
 
 	"ralph/loop"
+	"ralph/loop/land"
 	"ralph/loop/protect"
 	"ralph/loop/repo"
 	"ralph/loop/store"
-	"ralph/loop/tasks"
 )
 
 // Check runs the gates and a task's own checks on a commit.
@@ -177,36 +177,10 @@ func (sp splitter) commit(ctx context.Context, task string, change loop.Span, pa
 // tick returns the tree with the task ticked in its list. It returns the tree unchanged if the tree has no list, or if
 // the loop has not closed the task.
 func (sp splitter) tick(ctx context.Context, task, tree string) (string, error) {
-	names, committed := sp.files.ListNames(), tasks.Files{}
 	if len(sp.files.Marked(loop.Done, []string{task})) == 0 {
 		return tree, nil
 	}
-	contents, err := sp.git.Trees().Read(ctx, tree, names)
-	if err != nil {
-		return "", err
-	}
-	for i, content := range contents {
-		if content != nil {
-			committed[names[i]] = content
-		}
-	}
-	before := protect.TaskFiles{Goal: sp.files.Goal}
-	if before.List, err = tasks.OpenFor(committed, before.Goal); err != nil {
-		return tree, nil //nolint:nilerr // The tree has no list, because git does not track it.
-	}
-	after, err := before.Remarked(loop.Open, loop.Done, []string{task})
-	if err != nil {
-		return "", err
-	}
-	var ticks repo.Changes
-	for _, name := range after.Differing(before) {
-		stored, err := sp.git.Objects().Store(ctx, name, after.Content(name))
-		if err != nil {
-			return "", err
-		}
-		ticks = append(ticks, repo.Change{Path: name, To: stored})
-	}
-	return sp.git.Trees().Apply(ctx, tree, ticks)
+	return land.Remarked(ctx, sp.git, tree, sp.files, task, loop.Open, loop.Done)
 }
 
 // record creates or moves the task's branch. A branch from an earlier landing may have been pushed, so record adds a

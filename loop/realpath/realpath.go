@@ -14,3 +14,10 @@ func Of(path string) string {
 	}
 	return path
 }
+
+// Below returns path relative to dir, with forward slashes, and reports whether path is dir or lies inside dir. It
+// follows no links.
+func Below(dir, path string) (name string, isInside bool) {
+	name, err := filepath.Rel(dir, path)
+	return filepath.ToSlash(name), err == nil && filepath.IsLocal(name)
+}

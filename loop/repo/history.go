@@ -21,15 +21,20 @@ func (r *Repo) History() History { return History{r} }
 
 // list runs `git rev-list` for the commits that are in the history of `to` but not in the history of `from`.
 func (h History) list(ctx context.Context, from, to string, flags ...string) ([]string, error) {
+	out, err := h.revList(ctx, from, to, flags...)
+	return strings.Fields(out), err
+}
+
+// revList is like list, but returns git's output as it is.
+func (h History) revList(ctx context.Context, from, to string, flags ...string) (string, error) {
 	if from == to || to == "" {
-		return nil, nil
+		return "", nil
 	}
 	args := []string{"rev-list", to}
 	if from != "" {
 		args = append(args, "^"+from)
 	}
-	out, err := h.repo.git(ctx, append(args, flags...)...)
-	return strings.Fields(out), err
+	return h.repo.git(ctx, append(args, flags...)...)
 }
 
 // Between lists the commits after `from`, up to and including `to`, newest first. It follows only first parents.
@@ -102,14 +107,7 @@ type Attribution struct {
 
 // Commits lists the same commits as [History.Between], and says for each whether an agent made it.
 func (h History) Commits(ctx context.Context, from, to string) ([]Attribution, error) {
-	if from == to || to == "" {
-		return nil, nil
-	}
-	args := []string{"rev-list", "--first-parent", "--format=%H %cn", to}
-	if from != "" {
-		args = append(args, "^"+from)
-	}
-	out, err := h.repo.git(ctx, args...)
+	out, err := h.revList(ctx, from, to, "--first-parent", "--format=%H %cn")
 	var commits []Attribution
 	for line := range strings.Lines(out) {
 		// Git prints a line "commit ID" before each formatted line.

@@ -7,6 +7,7 @@ import (
 	"unicode"
 
 	"ralph/loop"
+	"ralph/loop/proc"
 )
 
 // next returns the command that a person most likely wants to run now. The parameter `last` is the latest run of an
@@ -170,5 +171,5 @@ func quote(word string) string {
 	if word != "" && !strings.ContainsFunc(word, special) {
 		return word
 	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+	return proc.Quote(word)
 }

@@ -35,9 +35,9 @@ type Runner struct {
 	PreTool bool
 }
 
-// Run drives the loop to its end, and returns its last state. If ctx ends first,
-// the loop is interrupted. When Run returns, no process of the loop's is left.
-// It fails only if the end could not be recorded.
+// Run drives the loop to its end, and returns its last state. If ctx ends first, the loop is interrupted. When Run
+// returns, none of the loop's processes is left. Run fails only if it cannot read the loop's state at the start, or
+// cannot record the end.
 func (r Runner) Run(ctx context.Context) (loop.State, error) {
 	s, err := r.Loop.State()
 	if err != nil {

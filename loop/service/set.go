@@ -12,7 +12,7 @@ import (
 	"ralph/loop/config"
 )
 
-// Options say where and for whom services run.
+// Options hold the settings for running a loop's services, such as their folder and their environment.
 type Options struct {
 	// Dir is the project's root.
 	Dir string

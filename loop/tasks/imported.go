@@ -2,9 +2,9 @@ package tasks
 
 import (
 	"bytes"
-	"encoding/json"
 
 	"ralph/loop"
+	"ralph/loop/jsontext"
 )
 
 // Import returns the contents of the file in which ralph keeps tasks that come from GitHub. [loop.ImportedList] gives
@@ -20,11 +20,8 @@ func Import(all []loop.Task) []byte {
 		Notes       string    `json:"notes,omitempty"`
 	}
 	var file bytes.Buffer
-	encoder := json.NewEncoder(&file)
-	encoder.SetEscapeHTML(false)
 	for _, t := range all {
-		// Encoding these fields into a buffer cannot fail.
-		_ = encoder.Encode(line{t.ID, t.Issue, t.Title, t.Mark, t.DependsOn, t.Body, t.Notes})
+		file.WriteString(jsontext.Of(line{t.ID, t.Issue, t.Title, t.Mark, t.DependsOn, t.Body, t.Notes}) + "\n")
 	}
 	return file.Bytes()
 }

@@ -129,7 +129,8 @@ func newList(doc *document) (*List, error) {
 }
 
 // Mark returns a copy of the list in which the given tasks have the mark. It parses the result, and fails if a task
-// does not have the wanted mark or if anything else about a task has changed.
+// does not have the wanted mark or if anything else about a task has changed. The result is not parsed if a single task
+// is marked as done and an edit for that has been prepared ([quickTick]).
 func (l *List) Mark(mark loop.Mark, ids ...string) (*List, error) {
 	if _, ok := defaultWord(mark); !ok {
 		return nil, fmt.Errorf("a list cannot hold the mark %q", mark)

@@ -1,11 +1,11 @@
 package tasks
 
 import (
-	"bytes"
-	"encoding/json"
 	"slices"
 	"strconv"
 	"strings"
+
+	"ralph/loop/jsontext"
 )
 
 type kind uint8
@@ -141,7 +141,7 @@ func (n *node) inline() string {
 	for i, child := range n.children {
 		parts[i] = child.inline()
 		if n.kind == kindObject {
-			parts[i] = quote(child.key) + ": " + parts[i]
+			parts[i] = jsontext.Of(child.key) + ": " + parts[i]
 		}
 	}
 	switch n.kind {
@@ -150,20 +150,12 @@ func (n *node) inline() string {
 	case kindArray:
 		return "[" + strings.Join(parts, ", ") + "]"
 	case kindString:
-		return quote(n.text)
+		return jsontext.Of(n.text)
 	case kindLiteral:
 		return n.text
 	default:
 		return "null"
 	}
-}
-
-func quote(text string) string {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(text) // Encoding a string cannot fail.
-	return strings.TrimSuffix(out.String(), "\n")
 }
 
 // prose returns the node as text for an agent: an array as bullets, and an object as "key: value" lines.

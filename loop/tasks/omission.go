@@ -6,6 +6,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"ralph/loop"
+	"ralph/loop/jsontext"
 	"ralph/loop/lazy"
 )
 
@@ -17,7 +18,9 @@ type Omission struct {
 	Why string `json:"why"`
 }
 
-func (o Omission) String() string { return quote(o.Text) + " is left out, because " + o.Why + "." }
+func (o Omission) String() string {
+	return jsontext.Of(o.Text) + " is left out, because " + o.Why + "."
+}
 
 // Omissions returns the skipped tasks, and everything else that looks like work but is not a task. Every entry of
 // [List.Manual] is among them.
@@ -61,7 +64,7 @@ func (o *outline) noteOutside(l *line) {
 	case l.mark == loop.Open || l.mark == loop.Skipped && l.starred:
 		why := "it is outside the tasks"
 		if heading := o.excludingHeading(); heading != nil {
-			why = "it is under the heading " + quote(cleanTitle(heading.text))
+			why = "it is under the heading " + jsontext.Of(cleanTitle(heading.text))
 		}
 		o.addManualCheck(l, why)
 	case l.looksLikeTask():

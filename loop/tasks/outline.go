@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"ralph/loop"
+	"ralph/loop/jsontext"
 )
 
 // An outline reads the parts of a Markdown list that are outside its tasks: the headings, and the text between tasks.
@@ -132,7 +133,7 @@ func (o *outline) newItem(lines []line) (*item, taskText) {
 	it.boxHasTilde = o.text[lines[0].box.start:lines[0].box.end] == "~"
 	for _, h := range o.headings {
 		if h.optional && h.line != o.title {
-			it.skipReason = "it is under the heading " + quote(cleanTitle(h.text))
+			it.skipReason = "it is under the heading " + jsontext.Of(cleanTitle(h.text))
 		}
 	}
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"ralph/loop"
+	"ralph/loop/jsontext"
 )
 
 // readRecords finds the list of tasks in a parsed JSON or YAML file.
@@ -93,7 +94,7 @@ func otherLists(root, list *node) []Omission {
 	var omitted []Omission
 	for _, member := range root.children {
 		other := member
-		why := "only the array under " + quote(list.key) + " is read"
+		why := "only the array under " + jsontext.Of(list.key) + " is read"
 		if tasks := member.ownMember("tasks"); tasks != nil {
 			other = tasks
 			why = "only one tag is read, and --group names it"

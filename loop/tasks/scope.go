@@ -135,7 +135,8 @@ func plainPaths(text string) (found []string, plain bool) {
 	for _, word := range codeOrWord().FindAllString(harmlessRemark().ReplaceAllString(text, ""), -1) {
 		name := strings.TrimPrefix(strings.Trim(strings.TrimRight(word, ".!"), "`\"'"), "./")
 		filler := []string{"", "and", "or", "the", "file", "files", "folder", "directory"}
-		// "in" is filler only before the first path. After a path it narrows the path, as in "*.go in src/".
+		// Words such as "in" are ignored only before the first path. After a path, such a word changes which files are
+		// meant, as in "*.go in src/".
 		if len(found) == 0 {
 			filler = append(filler, "in", "under", "inside", "any", "anything", "these", "this", "following")
 		}

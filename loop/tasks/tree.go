@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"ralph/loop"
+	"ralph/loop/jsontext"
 )
 
 // maxDepth limits nesting: of values in JSON and YAML, of Markdown lists and quotes, and of Beads parents.
@@ -35,7 +36,7 @@ func (t *tree) portable(n *node) string {
 func (t *tree) quoteLike(old *node, word string) string {
 	switch {
 	case !t.isYAML || old != nil && strings.HasPrefix(t.raw(old.span), `"`):
-		return quote(word)
+		return jsontext.Of(word)
 	case old != nil && strings.HasPrefix(t.raw(old.span), "'"):
 		return "'" + word + "'"
 	}
@@ -61,7 +62,7 @@ func (t *tree) set(obj *node, key, value string) splice {
 
 	colon := ": "
 	if !t.isYAML {
-		key = quote(key)
+		key = jsontext.Of(key)
 		if t.raw(span{last.keySpan.end, last.start}) == ":" {
 			colon = ":"
 		}

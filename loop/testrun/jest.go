@@ -24,7 +24,8 @@ type jestParser struct {
 	failing bool
 	// inTestList is true in the list of tests that follows a file's "PASS" or "FAIL" line.
 	inTestList bool
-	// groups holds the titles of the describe blocks around the current line of that list, outermost first.
+	// groups holds the titles of the describe blocks around the current line in a file's list of tests, outermost
+	// first.
 	groups []string
 	// inRecap is true in the part of the output that repeats all failures.
 	inRecap bool

@@ -26,7 +26,7 @@ type tapParser struct {
 	run     run
 	summary nodeCount
 
-	// plan is the number of results that the plan announces, and planned reports that a plan has been read.
+	// plan is the number of results that a line such as "1..3" announces. planned says that such a line has been read.
 	plan    int
 	planned bool
 	// versioned reports that the output began with a "TAP version" line.

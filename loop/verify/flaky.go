@@ -97,7 +97,8 @@ func (c candidateCheck) runAllAfresh(ctx context.Context) ([]loop.GateResult, er
 	return c.runAll(ctx, workspace.ForWork, greens{})
 }
 
-// markFlaky marks as flaky each gate that kept the task from landing in the first run, but does not in `results`.
+// markFlaky compares two runs of the gates. `brokenAtFirst` holds the gates that kept the task from landing in the
+// first run. Each of those gates that no longer does so in `results` is marked as flaky.
 func (c candidateCheck) markFlaky(results, brokenAtFirst []loop.GateResult) []loop.GateResult {
 	stillBroken := c.Job.Broken(results)
 	for _, red := range brokenAtFirst {

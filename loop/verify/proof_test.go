@@ -62,7 +62,7 @@ func checkClaim(t *testing.T, gate, before, work string) claim {
 	// As for a task of a list, a gate that was red before is excused.
 	c.work.Job.Task = "T1"
 	var err error
-	c.result, err = c.Check(t.Context(), c.work)
+	c.result, err = c.Check(t.Context(), c.work, nil)
 	storetest.Must(t, err)
 	return c
 }

@@ -49,7 +49,7 @@ func (f fixture) work(t *testing.T, begun loop.Turn) verify.Work {
 }
 
 func (f fixture) check(t *testing.T, begun loop.Turn) verify.Result {
-	result, err := f.Check(t.Context(), f.work(t, begun))
+	result, err := f.Check(t.Context(), f.work(t, begun), nil)
 	storetest.Must(t, err)
 	return result
 }
@@ -173,7 +173,7 @@ func TestOnlyQuickGatesRunBehindARedOne(t *testing.T) {
 		p.Sh("echo false > main.txt")
 		work := f.work(t, begun)
 		work.Job.BaselineGates[1].Wall = wall
-		result, err := f.Check(t.Context(), work)
+		result, err := f.Check(t.Context(), work, nil)
 		storetest.Must(t, err)
 		storetest.Equal(t, "how many gates ran, with a second one of "+wall.String(), len(result.Gates), want)
 	}

@@ -83,11 +83,9 @@ type Place interface {
 	Retry()
 }
 
-// Check runs the gates on a clean checkout of the candidate.
-func (v Verifier) Check(ctx context.Context, w Work) (Result, error) { return v.CheckAt(ctx, w, nil) }
-
-// CheckAt is like Check, for work that has a place in the queue. Its gates start without waiting for the claim ahead.
-func (v Verifier) CheckAt(ctx context.Context, w Work, place Place) (Result, error) {
+// Check runs the gates on a clean checkout of the candidate. `place` is the work's place in the queue, or nil if it has
+// none. The gates start without waiting for the claim ahead.
+func (v Verifier) Check(ctx context.Context, w Work, place Place) (Result, error) {
 	c := &candidateCheck{Work: w, verifier: v, place: place}
 	result, err := c.check(ctx)
 	if err == nil && w.IsClaim && len(c.Job.Broken(result.Gates)) == 0 {

@@ -61,9 +61,9 @@ func merge(
 		return onto, nil, err
 	}
 	var unmerged, complaint strings.Builder
-	// The script's first command overwrites the trusted copies that ralph has written, because git does not merge into
-	// edited files. After a conflict, `git add` stages any file that only one side has, so that the call of Capture
-	// below includes it.
+	// The script first restores every file from git's index, because ralph has written trusted copies over some files,
+	// and git does not merge into edited files. After a conflict, the script runs `git add`, so that the call of
+	// Capture below includes any file that only one side of the merge has.
 	script := `git -c core.hooksPath=/dev/null checkout-index --all --force --index
 git -c core.hooksPath=/dev/null -c rerere.enabled=false cherry-pick --no-commit "$1" >&2 && exit
 git diff-files --name-only -z --diff-filter=U

@@ -176,7 +176,10 @@ func (all *programs) read(arch string) (*program, error) {
 		defer func() { _ = file.Close() }()
 		return compress(io.NewSectionReader(file, 0, size))
 	})}
-	all.byArch = map[string]*program{arch: found}
+	if all.byArch == nil {
+		all.byArch = map[string]*program{}
+	}
+	all.byArch[arch] = found
 	return found, nil
 }
 

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"ralph/loop/filecopy"
 )
 
 // harmless lists the git settings that everyday git commands write. None of them makes git run a program.
@@ -93,5 +95,5 @@ func (g Guard) indexStamp() string {
 	if err != nil {
 		return ""
 	}
-	return fmt.Sprint(changed(info), info.Size())
+	return fmt.Sprint(filecopy.ChangeTime(info).UnixNano(), info.Size())
 }

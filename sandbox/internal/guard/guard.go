@@ -21,6 +21,7 @@ import (
 	"time"
 
 	"ralph/loop"
+	"ralph/loop/filecopy"
 )
 
 const (
@@ -146,7 +147,7 @@ func read(p place) map[string]file {
 			err = errors.ErrUnsupported
 		}
 		if err != nil {
-			f.Stamp = fmt.Sprint(info.Size(), changed(info))
+			f.Stamp = fmt.Sprint(info.Size(), filecopy.ChangeTime(info).UnixNano())
 		} else if f.Mode.IsDir() {
 			return nil
 		}

@@ -2,7 +2,6 @@ package guard
 
 import (
 	"fmt"
-	"io/fs"
 	"syscall"
 )
 
@@ -14,6 +13,3 @@ func identity(path string) string {
 	}
 	return fmt.Sprint(s.Ino, s.Birthtimespec.Nano())
 }
-
-// changed is the time of a file's last change, which no program can set.
-func changed(info fs.FileInfo) int64 { return info.Sys().(*syscall.Stat_t).Ctimespec.Nano() }

@@ -2,8 +2,6 @@ package guard
 
 import (
 	"fmt"
-	"io/fs"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -18,6 +16,3 @@ func identity(path string) string {
 	}
 	return fmt.Sprint(s.Ino, s.Btime.Sec, s.Btime.Nsec)
 }
-
-// changed is the time of a file's last change, which no program can set.
-func changed(info fs.FileInfo) int64 { return info.Sys().(*syscall.Stat_t).Ctim.Nano() }

@@ -209,8 +209,8 @@ func Pipe(produce func(io.Writer) error, consume func(io.Reader) error) error {
 	go func() {
 		err := produce(w)
 		if errors.Is(err, io.ErrClosedPipe) {
-			// This is not an error of the producer. The function `consume` has stopped reading early, and returns its
-			// own error if something went wrong.
+			// A closed pipe only means that `consume` has stopped reading early, so `produce` has not failed. If
+			// something went wrong, `consume` returns its own error.
 			err = nil
 		}
 		failures <- err

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 	"unicode"
+
+	"ralph/loop/filecopy"
 )
 
 // Content describes one version of a file by its mode, size and checksum.
@@ -88,7 +90,7 @@ func (s *Scanner) read(root, name string, earlier Seen) (Content, bool) {
 		return Content{}, false
 	}
 	content := Content{Mode: modeOf(info), Size: info.Size(), Sum: earlier.Sum}
-	now := Seen{content, info.ModTime().UnixNano(), changeTime(info)}
+	now := Seen{content, info.ModTime().UnixNano(), filecopy.ChangeTime(info).UnixNano()}
 	if now != earlier {
 		if now.Sum, err = sumOf(file, info); err != nil {
 			return Content{}, false

@@ -5,6 +5,7 @@ import (
 
 	"ralph/hooks"
 	"ralph/loop/agent"
+	"ralph/loop/jsontext"
 )
 
 // hookGroups returns a function that makes the hook entry for an event. The client counts time-outs in the given unit.
@@ -36,7 +37,7 @@ func hookItems[T any](file, agent, seed string, entry func(hooks.Event) T) []par
 	for _, b := range hooks.Bindings(agent) {
 		parts = append(parts, part{
 			File: file, Form: jsonItem, At: []string{"hooks", b.Name},
-			Key: hookVerb(agent, b.Event), Text: encode(entry(b.Event)), Seed: seed,
+			Key: hookVerb(agent, b.Event), Text: jsontext.Of(entry(b.Event)), Seed: seed,
 		})
 	}
 	return parts

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"ralph/loop/jsontext"
+
 	"github.com/tailscale/hujson"
 )
 
@@ -170,11 +172,11 @@ func addJSON(text string, p part, wasEmpty emptyContainers) (string, error) {
 		case depth == len(p.At) && p.Form == jsonItem:
 			return insert(text, container, "", p.Text), nil
 		case depth == len(p.At):
-			return insert(text, container, encode(p.Key)+": ", p.Text), nil
+			return insert(text, container, jsontext.Of(p.Key)+": ", p.Text), nil
 		case depth == len(p.At)-1:
-			text = insert(text, container, encode(p.At[depth])+": ", p.brackets())
+			text = insert(text, container, jsontext.Of(p.At[depth])+": ", p.brackets())
 		default:
-			text = insert(text, container, encode(p.At[depth])+": ", "{}")
+			text = insert(text, container, jsontext.Of(p.At[depth])+": ", "{}")
 		}
 		wasEmpty[containerKey(p.File, p.At[:depth+1])] = ""
 	}

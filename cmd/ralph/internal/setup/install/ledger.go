@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"ralph/loop"
+	"ralph/loop/jsontext"
 )
 
 // ledger records what install has done, so that uninstall can undo exactly that. It holds only text that ralph wrote,
@@ -100,5 +101,5 @@ func (l *ledger) content() content {
 	if len(l.Records) == 0 {
 		return content{}
 	}
-	return content{true, encode(l) + "\n"}
+	return content{true, jsontext.Of(l) + "\n"}
 }

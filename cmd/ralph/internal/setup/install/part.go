@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
+
+	"ralph/loop/jsontext"
 )
 
 // part is one thing that install puts into a client's configuration: either a whole file of ralph's own, or one entry
@@ -50,13 +52,13 @@ func filePart(file, content string) part {
 }
 
 func jsonFilePart[T any](file string, value T) part {
-	return filePart(file, indented(encode(value), "", "  ")+"\n")
+	return filePart(file, indented(jsontext.Of(value), "", "  ")+"\n")
 }
 
 // memberPart returns an entry to install in a JSON settings file. The entry sets `key` to `value` inside the top-level
 // member named `object`.
 func memberPart[T any](file, object, key string, value T) part {
-	return part{File: file, Form: jsonMember, At: []string{object}, Key: key, Text: encode(value), Seed: "{}\n"}
+	return part{File: file, Form: jsonMember, At: []string{object}, Key: key, Text: jsontext.Of(value), Seed: "{}\n"}
 }
 
 func (p part) samePlace(q part) bool {
@@ -143,15 +145,6 @@ func (p part) removeFrom(f *file, l *ledger) (err error) {
 		f.planned = content{}
 	}
 	return err
-}
-
-// encode returns a value as JSON. It is only for this package's own types, which cannot fail to encode.
-func encode[T any](value T) string {
-	var out strings.Builder
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value)
-	return strings.TrimSpace(out.String())
 }
 
 func indented(value, prefix, indent string) string {

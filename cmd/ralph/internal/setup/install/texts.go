@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"ralph/loop/agent"
+	"ralph/loop/jsontext"
 )
 
 // textFiles holds the skills, commands and custom agents. Each file has a description on its first line, then a blank
@@ -33,13 +34,13 @@ func texts(kind string) []text {
 // markdown returns the text as Markdown with YAML front matter. The front matter holds the text's description, followed
 // by the given lines.
 func (t text) markdown(lines ...string) string {
-	front := append([]string{"description: " + encode(t.description)}, lines...)
+	front := append([]string{"description: " + jsontext.Of(t.description)}, lines...)
 	return "---\n" + strings.Join(front, "\n") + "\n---\n\n" + t.body
 }
 
 // markdownWithName is like markdown, but the front matter also holds the text's name.
 func (t text) markdownWithName(lines ...string) string {
-	return t.markdown(append([]string{"name: " + encode(t.name)}, lines...)...)
+	return t.markdown(append([]string{"name: " + jsontext.Of(t.name)}, lines...)...)
 }
 
 // isReadOnly reports whether the text is a custom agent that must not change files.

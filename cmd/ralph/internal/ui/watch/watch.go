@@ -159,7 +159,7 @@ func (m model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 
 func (m *model) applyNews(news News) {
 	if news.State.ID != m.state.ID {
-		// The news is about a different loop, so the output, the cursor and any open dialog or page of the previous
+		// The view now shows a different loop, so the output, the cursor and any open dialog or page of the previous
 		// loop are cleared.
 		m.output = nil
 		m.chosen = ""
