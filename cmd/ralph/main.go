@@ -5,6 +5,7 @@ import (
 	"os"
 
 	"ralph/cmd/ralph/internal/cli"
+	_ "ralph/cmd/ralph/internal/heap"
 )
 
 // version is set by the linker.
