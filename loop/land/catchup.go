@@ -136,13 +136,17 @@ func (q *Queue) moveOnto(ctx context.Context, s loop.State, head string, check C
 		return nil
 	}
 	return q.loop.WithFilesLock(func() error {
-		if err := q.acceptCommittedList(ctx, s.Tree.Head, tip); err != nil {
+		b, err := q.newBatch()
+		if err != nil {
 			return err
 		}
-		if err := q.reopenRemoved(ctx, loop.Span{From: s.Tree.Head, To: tip}); err != nil {
+		if err := q.acceptCommittedList(ctx, b, s.Tree.Head, tip); err != nil {
 			return err
 		}
-		return q.recordCheck(ctx, loop.Check{Gates: gates, Tree: tree})
+		if err := q.reopenRemoved(ctx, b, loop.Span{From: s.Tree.Head, To: tip}); err != nil {
+			return err
+		}
+		return q.recordCheck(ctx, b, loop.Check{Gates: gates, Tree: tree})
 	})
 }
 
@@ -221,9 +225,9 @@ func (q *Queue) acceptCommittedProtected(ctx context.Context, old, tip string) e
 }
 
 // acceptCommittedList updates the trusted list from the commit `tip`, if the user has changed the list since the commit
-// `old`. Otherwise the loop's next commit would undo the user's edit.
-func (q *Queue) acceptCommittedList(ctx context.Context, old, tip string) error {
-	s, files, err := q.trusted.Current()
+// `old`. Otherwise the loop's next commit would undo the user's edit. The update is added to the batch.
+func (q *Queue) acceptCommittedList(ctx context.Context, b *batch, old, tip string) error {
+	files, err := b.taskFiles()
 	if err != nil || files.Goal.List == "" {
 		return err
 	}
@@ -247,10 +251,11 @@ func (q *Queue) acceptCommittedList(ctx context.Context, old, tip string) error 
 		return loop.Block(loop.Problemf("the list that you have committed cannot be read: %v", err).
 			Fix("fix it and run %s", loop.TermResume))
 	}
-	pins, err := protect.UserCopy{Trusted: q.trusted}.AcceptCommitted(s, files, list)
+	pins, err := protect.UserCopy{Trusted: q.trusted}.AcceptCommitted(b.state, files, list)
 	if err != nil {
 		return err
 	}
-	_, err = q.loop.Record(append(s.Reopenings(list.Tasks), loop.Event{Pinned: &pins})...)
-	return err
+	b.add(b.state.Reopenings(list.Tasks)...)
+	b.add(loop.Event{Pinned: &pins})
+	return nil
 }

@@ -12,7 +12,7 @@ import (
 // were waiting for that. It also reopens the tasks whose own check has failed.
 func (q *Queue) RecordCheck(ctx context.Context, check loop.Check) error {
 	return q.loop.Project.BranchLock().Hold(func() error {
-		return q.loop.WithFilesLock(func() error { return q.recordCheck(ctx, check) })
+		return q.loop.WithFilesLock(func() error { return q.recordCheckAlone(ctx, check) })
 	})
 }
 
@@ -23,20 +23,26 @@ func (q *Queue) RecordCheckFrom(ctx context.Context, from loop.Checkpoint, check
 		if s, err := q.loop.State(); err != nil || s.Tree != from {
 			return err
 		}
-		return q.loop.WithFilesLock(func() error { return q.recordCheck(ctx, check) })
+		return q.loop.WithFilesLock(func() error { return q.recordCheckAlone(ctx, check) })
 	})
 }
 
-func (q *Queue) recordCheck(ctx context.Context, check loop.Check) error {
-	s, files, err := q.trusted.Current()
+func (q *Queue) recordCheckAlone(ctx context.Context, check loop.Check) error {
+	b, err := q.newBatch()
 	if err != nil {
 		return err
 	}
-	if withdrawals := q.Withdrawals(ctx, s, files, check.Tree.Head); len(withdrawals) > 0 {
-		if s, err = q.loop.Record(withdrawals...); err != nil {
-			return err
-		}
+	return q.recordCheck(ctx, b, check)
+}
+
+// recordCheck records a check as the last event of a batch.
+func (q *Queue) recordCheck(ctx context.Context, b *batch, check loop.Check) error {
+	files, err := b.taskFiles()
+	if err != nil {
+		return err
 	}
+	b.add(q.Withdrawals(ctx, b.state, files, check.Tree.Head)...)
+	s := b.state
 	if loop.AllGreen(check.Gates) {
 		check.Ticked = s.Provisional()
 	}
@@ -69,7 +75,7 @@ func (q *Queue) recordCheck(ctx context.Context, check loop.Check) error {
 	if err != nil {
 		return err
 	}
-	return q.trusted.Record(loop.Event{Checked: &check})
+	return b.record(loop.Event{Checked: &check})
 }
 
 // commitMarks ticks the tasks in check.Ticked, reopens the tasks whose own check has failed, and commits only the task

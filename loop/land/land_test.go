@@ -196,3 +196,18 @@ echo 'a.txt filter=switch' > .git/info/attributes`)
 	storetest.Equal(t, "the branch", l.user.Sh("git branch --show-current"), "mine")
 	storetest.Equal(t, "the work on both branches", l.user.Sh("git show main:a.txt mine:a.txt"), "two\ntwo")
 }
+
+func TestATaskThatTheUserResetsAwayIsNeverOpenOnATreeThatHasItsWork(t *testing.T) {
+	l := prepare(t, loop.Worktree, "", "echo two > a.txt")
+	storetest.Equal(t, "the setback", l.land(t), nil)
+	first := l.user.Sh("git reset -q --hard HEAD~; git rev-parse HEAD")
+	// An idle worker wakes at each event, and reads the latest state.
+	l.loop.Project.Options.OnEvent = func(loop.State, loop.Event) {
+		if s := l.loop.Now(); s.Counts().Done == 0 {
+			storetest.Equal(t, "the commit that the task would start from", s.Tree.Head, first)
+		}
+	}
+	noGates := func(context.Context, loop.Checkpoint) ([]loop.GateResult, error) { return nil, nil }
+	storetest.Must(t, l.queue.CatchUp(t.Context(), noGates))
+	storetest.Equal(t, "the tasks that are done", l.loop.Now().Counts().Done, 0)
+}

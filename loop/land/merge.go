@@ -210,20 +210,21 @@ func (m *merger) land(ctx context.Context) error {
 		return err
 	}
 	m.done.Followed = m.state.Tree.Head
-	if m.done.Moved != nil {
-		m.git.Branches().Delete(ctx, m.state.OwnBranch())
-		if err := q.acceptCommittedList(ctx, m.state.Tree.Head, move.To); err != nil {
-			return err
-		}
-	}
-	s, err := q.loop.State()
+	b, err := q.newBatch()
 	if err != nil {
 		return err
 	}
+	if m.done.Moved != nil {
+		m.git.Branches().Delete(ctx, m.state.OwnBranch())
+		if err := q.acceptCommittedList(ctx, b, m.state.Tree.Head, move.To); err != nil {
+			return err
+		}
+	}
+	s := b.state
 	// If git tracks the list, the merge has just brought all the loop's marks into the user's copy. Clearing Shown
 	// records that this copy is up to date.
 	if q.Users.tracked(ctx, move.To, m.files)(s.Contract.Goal.List) {
 		s.Pins.Shown = ""
 	}
-	return q.trusted.Record(loop.Event{Pinned: &s.Pins}, loop.Event{Settled: &m.done})
+	return b.record(loop.Event{Pinned: &s.Pins}, loop.Event{Settled: &m.done})
 }

@@ -12,17 +12,16 @@ import (
 
 // reopenRemoved opens a task again if the user has taken its commit back with git, by a reset, a rebase or a revert.
 // The parameter `move` runs from the loop's last commit to the branch's new tip. The task may still be ticked, because
-// git need not track the task list. The caller holds the files lock.
-func (q *Queue) reopenRemoved(ctx context.Context, move loop.Span) error {
-	s, before, err := q.trusted.Current()
+// git need not track the task list. The events are added to the batch.
+func (q *Queue) reopenRemoved(ctx context.Context, b *batch, move loop.Span) error {
+	before, err := b.taskFiles()
 	if err != nil || before.Goal.List == "" {
 		return err
 	}
-	removed, err := removedCommits(ctx, q.git, s.Origin.Head, move, before)
+	removed, err := removedCommits(ctx, q.git, b.state.Origin.Head, move, before)
 	if err != nil || len(removed) == 0 {
 		return err
 	}
-	var events []loop.Event
 	var ids []string
 	for _, commit := range slices.Backward(removed) {
 		task, found := taskOf(commit.Message, before.List.Tasks)
@@ -30,7 +29,7 @@ func (q *Queue) reopenRemoved(ctx context.Context, move loop.Span) error {
 			continue
 		}
 		ids = append(ids, task)
-		events = append(events, loop.Event{
+		b.add(loop.Event{
 			Reopened: &loop.Reopen{Task: task, Withdrawn: true, Removed: commit.Tree},
 			Why:      "you have taken its commit back",
 		})
@@ -39,11 +38,12 @@ func (q *Queue) reopenRemoved(ctx context.Context, move loop.Span) error {
 	if err != nil {
 		return err
 	}
-	pins, err := q.trusted.Store(s.Pins, after, before)
+	pins, err := q.trusted.Store(b.state.Pins, after, before)
 	if err != nil {
 		return err
 	}
-	return q.trusted.Record(append(events, loop.Event{Pinned: &pins})...)
+	b.add(loop.Event{Pinned: &pins})
+	return nil
 }
 
 // removedCommits returns the tasks' commits since `origin` that a move has wholly undone, the oldest first. A commit
