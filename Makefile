@@ -43,7 +43,7 @@ test-tools: ## install the programs and images that test-real needs
 	scripts/test-engine.sh true
 
 test-real: test-tools ## real agent CLIs against a scripted model, real test runners, gh against a mock, a real Docker engine and a real Kubernetes
-	scripts/test-engine.sh $(TEST) -timeout 15m -parallel 4 -tags real -run '^TestReal' ./...
+	scripts/test-engine.sh $(TEST) $(ARGS) -timeout 20m -parallel 4 -tags real -run '^TestReal' ./...
 	scripts/test-engine.sh scripts/test-cluster.sh run \
 		$(TEST) -timeout 10m -parallel 8 -tags real -run '^TestCluster' ./cmd/ralph ./sandbox/sandboxtest
 
