@@ -135,30 +135,64 @@ func (p *claudeParser) readAssistant(e jsonValue) {
 	}
 }
 
-// readUser reads an event of the type "user", which carries the results of tool calls.
+// readUser reads an event of the type "user", which carries the results of tool calls. Such events hold most of the
+// bytes in a stream, so each is read in a single pass.
 func (p *claudeParser) readUser(e jsonValue) {
-	p.inSubagent = e.get("parent_tool_use_id") != ""
-	for block := range e.items("message", "content") {
-		var id, content, failed jsonValue
-		for key, field := range block.fields() {
-			switch key {
-			case "tool_use_id":
-				id = field
-			case "content":
-				content = field
-			case "is_error":
-				failed = field
-			}
-		}
-		if id == "" {
-			continue
-		}
-		tool := p.tools.running[id.text()].tool
-		p.onToolResult(id.text(), content, failed.isTrue())
-		if tool == "TaskCreate" || tool == "TaskUpdate" {
-			p.readTodoChange(e.get("tool_use_result"))
+	var results []claudeToolResult
+	var details jsonValue
+	p.inSubagent = false
+	c := e.seek(nil)
+	for key := range c.keys {
+		switch key {
+		case "message":
+			results = claudeToolResults(&c)
+		case "parent_tool_use_id":
+			p.inSubagent = c.value() != "null"
+		case "tool_use_result":
+			details = c.value()
 		}
 	}
+	for _, result := range results {
+		id := result.id.text()
+		tool := p.tools.running[id].tool
+		p.onToolResult(id, result.content, result.failed.isTrue())
+		if tool == "TaskCreate" || tool == "TaskUpdate" {
+			p.readTodoChange(details)
+		}
+	}
+}
+
+// claudeToolResult is a block of a message that holds the result of one tool call.
+type claudeToolResult struct{ id, content, failed jsonValue }
+
+// claudeToolResults reads the message at the cursor, and returns those of its blocks that are results of tool calls.
+func claudeToolResults(c *jsonCursor) (results []claudeToolResult) {
+	for key := range c.keys {
+		if key != "content" {
+			continue
+		}
+		for range c.elements {
+			if result := readClaudeBlock(c); result.id != "" {
+				results = append(results, result)
+			}
+		}
+	}
+	return results
+}
+
+// readClaudeBlock reads the block of a message at the cursor. The id is empty if the block is not a tool's result.
+func readClaudeBlock(c *jsonCursor) (result claudeToolResult) {
+	for key := range c.keys {
+		switch key {
+		case "tool_use_id":
+			result.id = c.value()
+		case "content":
+			result.content = c.value()
+		case "is_error":
+			result.failed = c.value()
+		}
+	}
+	return result
 }
 
 // readTodoChange reads the result of a tool that adds an item to the agent's to-do list, or changes an item's status.

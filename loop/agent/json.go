@@ -25,41 +25,31 @@ func borrowJSON(line []byte) jsonValue {
 // get returns the value at a path of keys through nested objects, or "" if that value is missing or null. With no keys,
 // it returns the first complete value in v.
 func (v jsonValue) get(path ...string) jsonValue {
-	if found, _ := nextValue(v.seek(path)); found != "null" {
+	c := v.seek(path)
+	if found := c.value(); found != "null" {
 		return found
 	}
 	return ""
 }
 
-// seek follows a path of keys, and returns the rest of v from where that value starts. It does not look for the value's
-// end, because that would take a pass over the whole value.
-func (v jsonValue) seek(path []string) string {
-	rest := string(v)
-	for _, want := range path {
-		if !strings.HasPrefix(rest, "{") {
-			return ""
+// seek follows a path of keys, and returns a cursor at the start of that value. It does not look for the value's end,
+// because that would take a pass over the whole value. If the value is missing, the cursor has nothing to read.
+func (v jsonValue) seek(path []string) jsonCursor {
+	c := jsonCursor{rest: string(v)}
+	for _, key := range path {
+		if !c.find(key) {
+			return jsonCursor{}
 		}
-		var key jsonValue
-		for key, rest = nextValue(rest[1:]); !key.is(want); key, rest = nextValue(rest) {
-			if key == "" {
-				return ""
-			}
-			_, rest = nextValue(rest)
-		}
-		rest = skipSeparators(rest)
 	}
-	return rest
+	return c
 }
 
 // items yields the elements of the array at a path of keys. It yields nothing if there is no array there.
 func (v jsonValue) items(path ...string) iter.Seq[jsonValue] {
 	return func(yield func(jsonValue) bool) {
-		elements, isArray := strings.CutPrefix(v.seek(path), "[")
-		if !isArray {
-			return
-		}
-		for item, rest := nextValue(elements); item != ""; item, rest = nextValue(rest) {
-			if !yield(item) {
+		c := v.seek(path)
+		for range c.elements {
+			if item := c.value(); item == "" || !yield(item) {
 				return
 			}
 		}
@@ -70,13 +60,9 @@ func (v jsonValue) items(path ...string) iter.Seq[jsonValue] {
 // its escapes are not decoded.
 func (v jsonValue) fields() iter.Seq2[string, jsonValue] {
 	return func(yield func(string, jsonValue) bool) {
-		if !strings.HasPrefix(string(v), "{") {
-			return
-		}
-		for key, rest := nextValue(string(v[1:])); key != ""; key, rest = nextValue(rest) {
-			var field jsonValue
-			field, rest = nextValue(rest)
-			if !yield(strings.Trim(string(key), `"`), field) {
+		c := v.seek(nil)
+		for key := range c.keys {
+			if !yield(key, c.value()) {
 				return
 			}
 		}
@@ -120,75 +106,4 @@ func (v jsonValue) dollars() *float64 {
 		return &n.Num
 	}
 	return nil
-}
-
-// nextValue returns the first key or value in s, and the text after it. Both results are empty if the next thing in s
-// is a closing bracket, or if s ends before a value starts or inside a string, an object or an array.
-func nextValue(s string) (jsonValue, string) {
-	s = skipSeparators(s)
-	if s == "" {
-		return "", ""
-	}
-	end := 0
-	switch s[0] {
-	case '"':
-		end = stringEnd(s)
-	case '{', '[':
-		end = bracketEnd(s)
-	default:
-		for end < len(s) && s[end] > ' ' && s[end] != ',' && s[end] != '}' && s[end] != ']' {
-			end++
-		}
-	}
-	if end == 0 {
-		return "", ""
-	}
-	return jsonValue(s[:end]), s[end:]
-}
-
-func skipSeparators(s string) string {
-	for s != "" && (s[0] <= ' ' || s[0] == ',' || s[0] == ':') {
-		s = s[1:]
-	}
-	return s
-}
-
-// stringEnd returns the length of the JSON string that s starts with, or 0 if that string is cut short.
-func stringEnd(s string) int {
-	for end := 1; ; {
-		i := strings.IndexByte(s[end:], '"')
-		if i < 0 {
-			return 0
-		}
-		end += i + 1
-		backslashes := 0
-		for s[end-2-backslashes] == '\\' {
-			backslashes++
-		}
-		if backslashes%2 == 0 {
-			return end
-		}
-	}
-}
-
-// bracketEnd returns the length of the object or array that s starts with, or 0 if its closing bracket is missing.
-func bracketEnd(s string) int {
-	for i, depth := 0, 0; i < len(s); i++ {
-		switch s[i] {
-		case '"':
-			n := stringEnd(s[i:])
-			if n == 0 {
-				return 0
-			}
-			i += n - 1
-		case '{', '[':
-			depth++
-		case '}', ']':
-			depth--
-			if depth == 0 {
-				return i + 1
-			}
-		}
-	}
-	return 0
 }

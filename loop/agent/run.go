@@ -67,6 +67,11 @@ func Run(ctx context.Context, req Request) Result {
 	if err := Supports(req.Agent, req.Permissions, loop.Limits{}); err != nil {
 		return Result{Ending: loop.Ending{Kind: loop.Denied, Detail: err.Error()}}
 	}
+	if req.OnEvent != nil {
+		events := newEventQueue(req.OnEvent)
+		defer events.close()
+		req.OnEvent = events.add
+	}
 	b, _ := Lookup(req.Agent.Backend)
 	return b.runWithRestarts(ctx, req)
 }
