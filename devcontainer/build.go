@@ -46,7 +46,8 @@ type Build struct {
 	copied []string
 }
 
-// loadImage sets either d.Image or d.Build.
+// loadImage decides where the container's image comes from. It sets d.Build if devcontainer.json names a Dockerfile, or
+// if the default devcontainer is used. Otherwise it sets d.Image.
 func (d *Definition) loadImage() (err error) {
 	switch dockerfile := cmp.Or(d.config.Build.Dockerfile, d.config.Dockerfile); {
 	case d.File == "":
@@ -175,7 +176,8 @@ func (d *Definition) chooseNetwork(build *Build) {
 	}
 }
 
-// readIgnore returns the patterns in the first of names that exists.
+// readIgnore returns the .dockerignore patterns in the first of the named files that exists. It returns nil if none
+// exists.
 func (d *Definition) readIgnore(names ...string) ([]string, error) {
 	for _, name := range names {
 		if data, err := d.read(name); err == nil {

@@ -15,7 +15,8 @@ import (
 	"ralph/loop"
 )
 
-// minPatience is the least time that a service gets to be ready.
+// minPatience is the shortest time that ralph allows a service for becoming ready. A service's health check may allow
+// more.
 const minPatience = time.Minute
 
 // loadCompose reads the Compose files. They describe the service that is the workspace's container, and the services
@@ -89,7 +90,8 @@ func (r *composeReader) aliases(config types.ServiceConfig) []string {
 	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return !isVariableName(name) })
 }
 
-// placeInOrder sets when a service starts, when it is ready, and whether the workspace needs it.
+// placeInOrder fills in the fields of `s` that control its start. They say which services it waits for, how ralph tells
+// that it is ready, how long that may take, and whether the workspace needs it.
 func (r *composeReader) placeInOrder(s *Service, config types.ServiceConfig) {
 	for _, name := range slices.Sorted(maps.Keys(config.DependsOn)) {
 		if _, runs := r.project.Services[name]; runs && name != r.config.Service {
@@ -194,7 +196,8 @@ func published(config types.ServiceConfig) (ports []Port) {
 	return ports
 }
 
-// checkPorts refuses two services that declare the same port.
+// checkPorts returns an error if two services declare the same port, because in a sandbox all services share one
+// network. Two services may declare the same port if one of them joins the other's network with network_mode.
 func (r *composeReader) checkPorts() error {
 	owners := map[int]string{}
 	for _, name := range r.project.ServiceNames() {

@@ -56,7 +56,8 @@ func checkKeys(service types.ServiceConfig) error {
 	return nil
 }
 
-// unknownKeys returns the keys that are set in one of compose-go's structs, and are not among known.
+// unknownKeys returns the keys that are set in `value`, which is one of compose-go's structs, and that are missing from
+// the space-separated list `known`. Each returned key begins with `prefix`.
 func unknownKeys[T any](prefix string, value T, known string) (unknown []string) {
 	var keys map[string]json.RawMessage
 	// The structs were decoded from plain data, so they always encode.

@@ -10,8 +10,9 @@ import (
 	"ralph/loop/realpath"
 )
 
-// link is a symbolic link in the workspace's image. It replaces a mount of the project's own files, because that mount
-// would give a loop the user's folder instead of the one that is being judged.
+// link is a symbolic link in the workspace's image, which leads from Path to a place in the workspace. It replaces a
+// mount of the project's own files, because through that mount a loop would see the user's folder instead of the copy
+// that the loop works in.
 type link struct{ Path, Destination string }
 
 // placeProject decides where the workspace is in the container. If the Compose file mounts the project's root, the

@@ -22,8 +22,8 @@ import (
 	"ralph/loop/textfile"
 )
 
-// composeReader reads a definition's Compose files. It lets compose-go see no variable and no file of the host
-// without a [Request] for it.
+// composeReader reads a definition's Compose files. It controls which of the host's variables and files compose-go
+// sees, so that those which need the user's approval are listed as a [Request].
 type composeReader struct {
 	*Definition
 	// name is the name of the Compose files in messages. Relative paths in the files start in the folder `dir`.
@@ -154,8 +154,8 @@ func (r *composeReader) environment(service types.ServiceConfig) (map[string]str
 	return env, nil
 }
 
-// fence keeps `extends` from reading files outside the project. It is a loader that accepts such files, and then fails
-// to load them.
+// fence keeps the Compose key `extends` from reading files outside the project. It is a resource loader for compose-go
+// that offers to load such files, and then returns an error instead of loading them.
 type fence struct{ project, dir string }
 
 func (f fence) Accept(name string) bool {

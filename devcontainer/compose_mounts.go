@@ -116,7 +116,8 @@ func (r *composeReader) volume(config types.ServiceVolumeConfig) (Mount, error) 
 	return mount, nil
 }
 
-// fileMount mounts the file of a secret or a config. A relative target is below dir.
+// fileMount returns a read-only mount of the file `source`, which holds a Compose secret or config. If `target` is a
+// relative path, it starts in the folder `dir`. The parameter `key` names the secret or config in an error.
 func fileMount(key, source, dir, target string) (Mount, error) {
 	if source == "" {
 		return Mount{}, loop.Problemf("%s is supported only as a file", key).Fix("give it `file:`")

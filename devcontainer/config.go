@@ -73,7 +73,7 @@ type buildConfig struct {
 	Options    []string          `json:"options"`
 }
 
-// scalar is a string, a number or a boolean, as text.
+// scalar holds a JSON string, number or boolean as text.
 type scalar string
 
 func (s *scalar) UnmarshalJSON(data []byte) error {
@@ -85,7 +85,8 @@ func (s *scalar) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// list is one scalar or an array of them.
+// list is a JSON value that may be an array, or a single item without the brackets. Each item is a string, a number or
+// a boolean, and is held as text.
 type list []string
 
 func (l *list) UnmarshalJSON(data []byte) error {
@@ -124,16 +125,17 @@ const (
 	PostAttach    Hook = "postAttachCommand"
 )
 
-// Step holds the commands that the image's label, one Feature or devcontainer.json gives for one hook. They run in
-// parallel, as the remote user and in the container's Folder. If a step fails, the later steps are skipped. A step is
-// recorded as done only once it has succeeded.
+// Step holds the commands that one source gives for one lifecycle hook. The source is the image's label, one Feature or
+// devcontainer.json. The commands run in parallel, as the remote user and in the container's Folder. If a step fails,
+// the later steps are skipped. A step is recorded as done only once it has succeeded.
 type Step struct {
 	Hook     Hook
 	Origin   string
 	Commands []Command
 }
 
-// Command is a program and its arguments. It has a Name if it is one of several.
+// Command is a program and its arguments. Name is set if the command comes from a JSON object of named commands, and is
+// the command's key in that object.
 type Command struct {
 	Name string
 	Argv []string

@@ -26,8 +26,8 @@ type Image struct {
 // Container is the merged configuration of a container. All of its fields except Layer and Requests can be stored as
 // JSON, and used again for as long as the definition's Hash stays the same.
 type Container struct {
-	// Layer adds certificates, Features, agent CLIs and the user's UID to the
-	// image. It is nil if the image can run as it is.
+	// Layer is the build that adds certificates, Features, agent CLIs and the user's UID to the image. It is nil if the
+	// image can run as it is.
 	Layer *Build `json:"-"`
 	// Requests lists everything that the definition, the image and the Features ask of the host.
 	Requests Requests `json:"-"`
@@ -38,11 +38,12 @@ type Container struct {
 	User, RemoteUser string
 	// Entrypoint and Cmd run the Features' entrypoints and then keep the container alive.
 	Entrypoint, Cmd []string
-	// Command is the command of the workspace's Compose service. It starts once the Services are ready, as User and in
-	// CommandDir. The container goes on when it ends.
+	// Command is the command of the workspace's Compose service. It starts once the Services are ready, and runs as the
+	// user User in the folder CommandDir. The container keeps running after the command has ended.
 	Command    []string
 	CommandDir string
-	// Env is fixed when the container is made.
+	// Env holds the container's environment variables. They are set when the container is made, and cannot change
+	// afterwards.
 	Env map[string]string
 	// RemoteEnv is the remoteEnv property, which [Container.ExecEnv] applies. EnvProbe is the userEnvProbe property,
 	// which [Container.Probe] reads.
@@ -162,7 +163,8 @@ func labelSources(label string, vars *variables) ([]source, error) {
 	return sources, nil
 }
 
-// merge applies one layer of configuration, which overrides the earlier layers.
+// merge applies the configuration from one source, such as a Feature or devcontainer.json. Its users, variables and
+// mounts override those from earlier sources. Its privileges and ports are added to the earlier ones.
 func (c *Container) merge(m metadata) {
 	c.User, c.RemoteUser = cmp.Or(m.ContainerUser, c.User), cmp.Or(m.RemoteUser, c.RemoteUser)
 	c.EnvProbe = cmp.Or(string(m.EnvProbe), c.EnvProbe)
@@ -198,7 +200,8 @@ func union(have, more []string) []string {
 	return have
 }
 
-// entrypoint returns a script that runs each Feature's entrypoint, and then its own arguments. Without arguments, it
+// entrypoint returns the command line of the container's first process. That is a shell script which runs each
+// Feature's entrypoint, and then runs the script's own arguments as a command. If there are no arguments, the script
 // sleeps until it is stopped.
 func entrypoint(sources []source) []string {
 	script := "trap 'exit 0' TERM\n"

@@ -18,8 +18,8 @@ import (
 
 const maxContext = 4 << 30
 
-// WriteContext writes the build's context as a tar archive, without what
-// .dockerignore excludes. A link is stored as a link, never followed.
+// WriteContext writes the build's context as a tar archive. It leaves out the files that .dockerignore excludes, and
+// those that [Options.Withhold] keeps out of builds. A symbolic link is stored as a link, and is never followed.
 func (b *Build) WriteContext(w io.Writer) error {
 	archive := tar.NewWriter(w)
 	for _, entry := range b.files {

@@ -109,9 +109,10 @@ func readCerts(names []string) (certs []byte, err error) {
 	return certs, nil
 }
 
-// WriteDefault writes the default devcontainer for this project into .devcontainer, and returns the paths relative to
-// the project. The user's base image and certificates are not written, but still apply. If any of the files exists, or
-// another devcontainer.json does, it writes nothing and returns [fs.ErrExist].
+// WriteDefault writes the default devcontainer for this project into .devcontainer, and returns the paths of the
+// written files, relative to the project. The user's base image and certificates are not written, but still apply. If
+// any of the files already exists, or if the project's root has a .devcontainer.json, WriteDefault writes nothing and
+// returns [fs.ErrExist].
 func WriteDefault(options Options) (written []string, err error) {
 	root, err := os.OpenRoot(options.Project)
 	if err != nil {

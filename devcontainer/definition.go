@@ -49,9 +49,11 @@ type Options struct {
 	CACerts []string
 	// DockerCLI adds the Docker client to the default image.
 	DockerCLI bool
-	// Agents are installed on top of any image.
+	// Agents are the agent CLIs that ralph installs in the image, whether that is the default image or the project's
+	// own.
 	Agents []Agent
-	// Owner gives the remote user's UID and GID, unless it is nil.
+	// Owner, if it is not nil, holds the UID and GID that the container's remote user should get. It is ignored if that
+	// user is root or is given as a number, or if devcontainer.json sets updateRemoteUserUID to false.
 	Owner *Owner
 	// Dirs are made in the image and given to the remote user, so that the user owns a volume that is mounted there. A
 	// relative path is under the user's home.
@@ -61,15 +63,16 @@ type Options struct {
 // Agent is an agent CLI: a program, and the npm package that holds it.
 type Agent struct{ Program, Package string }
 
-// Owner is a user of the host.
+// Owner holds the user id and the group id of a user on the host.
 type Owner struct{ UID, GID int }
 
 // Definition is what the project's own files say about its container.
 type Definition struct {
 	// File is the path of devcontainer.json; it is empty for the default.
 	File string
-	// Hash is a digest that changes when the container must be made again. It covers the options and every local input,
-	// but not what an image's or a Feature's tag points to.
+	// Hash is a digest that changes when the container must be made again. It covers the options, the configuration and
+	// the files that a Dockerfile copies by name. It does not cover copied folders outside .devcontainer, or what an
+	// image's or a Feature's tag points to.
 	Hash string
 	// Image names the image to pull, and Build says how to build one. Only one of them is set.
 	Image string
@@ -79,7 +82,8 @@ type Definition struct {
 	// Initialize holds the commands of initializeCommand. They run in parallel, in the project's folder on the host,
 	// before anything is built.
 	Initialize []Command
-	// Requests are what the project's files ask of the host, without the requests of the image and the Features.
+	// Requests are what the project's files ask of the host. The requests of the image and the Features are missing
+	// here, because they are not known until [Definition.Resolve] runs.
 	Requests Requests
 	// Notes say where the container will differ from what the files describe.
 	Notes []string
@@ -102,8 +106,8 @@ type Definition struct {
 	downloader downloader
 }
 
-// Load reads the project's definition. It reads a few local files and nothing
-// else, so it is cheap enough for every start.
+// Load reads the project's definition. It reads a few local files and downloads nothing, so it is cheap enough for
+// every start.
 func Load(options Options) (*Definition, error) {
 	// The links in the project's path are resolved, because it is later compared with other paths whose links are
 	// resolved.
@@ -267,7 +271,7 @@ func (d *Definition) Name() string { return d.doc.name }
 // Platform returns the platform that the Image must be for, or "" for the engine's own.
 func (d *Definition) Platform() string { return d.run.Platform }
 
-// path resolves a path that devcontainer.json gives.
+// path makes a path from devcontainer.json absolute. A relative path starts in the folder that holds devcontainer.json.
 func (d *Definition) path(name string) string { return absolute(filepath.Dir(d.File), name) }
 
 // display returns a path of the host in the form that messages show. A path inside the project is made relative to the
@@ -294,7 +298,8 @@ func (d *Definition) reach(name string) (string, error) {
 	return resolved, nil
 }
 
-// withholds reports whether a path of the host must stay out of every build.
+// withholds reports whether a path of the host must stay out of every image build. That is so if [Options.Withhold] is
+// set, and the path is in the project and ignored by git.
 func (d *Definition) withholds(name string) bool {
 	_, isInside := realpath.Below(d.options.Project, name)
 	return d.options.Withhold && isInside && d.isPrivate(name)

@@ -78,7 +78,8 @@ func (d *dockerfile) addStep(keyword string, flags, operands []string, globals m
 	}
 }
 
-// images lists the images that are needed to build a target, or the last stage if the target is empty.
+// images lists the images that are needed to build the stage named `target`. If no stage has that name, as when
+// `target` is empty, it lists the images for the last stage.
 func (d dockerfile) images(target string) []string {
 	images := []string{d.syntax}
 	find := func(stages []stage, name string) int {

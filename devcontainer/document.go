@@ -16,7 +16,8 @@ import (
 	"ralph/loop/textfile"
 )
 
-// maxDocument bounds each JSON file, label and Dockerfile.
+// maxDocument is the largest size in bytes that ralph accepts for a JSON file, an image's label, a Dockerfile or a
+// similar input.
 const maxDocument = 256 << 10
 
 // document is a JSON object that may have comments and trailing commas. It knows the line of each property.
@@ -55,11 +56,13 @@ func (d *document) errorAt(property string, err error) error {
 	return loop.Errorf("%s: %v", d.name, err)
 }
 
-// decode fills the struct that target points to, one property at a time, with
-// variables expanded. A property that has no field is not even expanded, so an
-// editor's settings ask nothing of the host. The tag expand:"never" leaves a
-// field's text alone, expand:"late" leaves environment variables in it, and
-// expand:"host" is for a command that runs on the host.
+// decode fills the struct that `target` points to, one property at a time, and expands the variables in each value. A
+// property for which the struct has no field is skipped, so the variables in an editor's settings cause no request to
+// the host.
+//
+// A field's tag can change the expansion. With expand:"never", the text stays as it is. With expand:"late", references
+// to environment variables stay in the text, to be expanded later. The tag expand:"host" is for a command that runs on
+// the host, and makes the request for each of the host's variables a required one.
 func (d *document) decode(target any, vars *variables) error {
 	fields := reflect.ValueOf(target).Elem()
 	for _, field := range reflect.VisibleFields(fields.Type()) {

@@ -10,7 +10,8 @@ import (
 	"ralph/loop"
 )
 
-// ProbeTimeout is how long a probe may run. After that, the caller goes on without its result.
+// ProbeTimeout is how long a [Probe] of the user's shell environment may run. After that, the caller goes on without
+// the probe's result.
 const ProbeTimeout = 10 * time.Second
 
 // Probe reads the environment that the user's shell sets up, which is where nvm
@@ -56,8 +57,9 @@ func (p Probe) Parse(stdout []byte) (map[string]string, error) {
 	return env, nil
 }
 
-// ExecEnv returns the environment for a command in the container: the probed variables, and then remoteEnv. The host's
-// variables are read now, so a renewed token needs no rebuild.
+// ExecEnv returns the environment for a command in the container. It starts from `probed`, which holds the variables
+// that a [Probe] has found, and applies remoteEnv on top of them. The host's variables are read on each call, so a
+// renewed token takes effect without a rebuild.
 func (c *Container) ExecEnv(
 	probed map[string]string, containerEnv []string, lookupEnv func(string) (string, bool),
 ) []string {

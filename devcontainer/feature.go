@@ -48,7 +48,7 @@ type feature struct {
 
 	ref   featureRef
 	files []file
-	// env holds the options as install.sh gets them.
+	// env holds the Feature's options as the environment variables that its install.sh gets.
 	env   map[string]string
 	needs []*feature
 	// inCollection says that the Feature's files are those of a whole collection of Features.
@@ -169,8 +169,9 @@ func newFeature(ref featureRef, files []file, vars *variables) (*feature, error)
 	return f, nil
 }
 
-// order sorts the Features for installation, in rounds. Each round takes the Features that wait for no other. Among
-// those, it takes only the ones that overrideFeatureInstallOrder puts first.
+// order returns the Features in the order of their installation, which it works out in rounds. Each round looks at the
+// remaining Features that need not wait for another remaining one. Among those, it takes the ones that
+// overrideFeatureInstallOrder puts first, or all of them if that property names none of them.
 func (s *featureSet) order() (ordered []*feature, err error) {
 	waiting := slices.Clone(s.all)
 	slices.SortStableFunc(waiting, func(a, b *feature) int { return cmp.Compare(a.ref.id, b.ref.id) })

@@ -39,7 +39,8 @@ func parseRelease(text string) (ref featureRef, ok bool) {
 	}, true
 }
 
-// downloadRelease fetches the Feature's own archive, or else the archive of its collection.
+// downloadRelease fetches a Feature from a release on GitHub. It tries the Feature's own archive first. If that fails,
+// it fetches the archive that holds the release's whole collection of Features.
 func (d downloader) downloadRelease(ctx context.Context, ref featureRef, digest string) ([]byte, error) {
 	archive, err := d.downloadURL(ctx, featureRef{text: ref.release.folder + ref.release.id + ".tgz"}, digest)
 	if err != nil {
@@ -48,7 +49,8 @@ func (d downloader) downloadRelease(ctx context.Context, ref featureRef, digest 
 	return archive, nil
 }
 
-// manifestIn returns the Feature's part of a collection's manifest, or nil.
+// manifestIn looks among the files for the manifest of a collection of Features, and returns the entry that describes
+// this Feature. It returns nil if there is no such entry, or if r is nil.
 func (r *release) manifestIn(files []file) []byte {
 	i := slices.IndexFunc(files, func(f file) bool { return f.Name == collectionManifest })
 	if r == nil || i < 0 {

@@ -23,7 +23,7 @@ type featureRef struct {
 	text string
 	// id is the reference without a version. For a local Feature, it is the folder.
 	id string
-	// host is empty for a local Feature.
+	// host is the name of the server from which the Feature is downloaded. It is empty for a local Feature.
 	host    string
 	oci     name.Reference
 	release *release
@@ -70,7 +70,8 @@ func (r featureRef) nearby(origin string) (Request, bool) {
 	return Request{Kind: requestNetwork, Detail: "Features from " + r.host, Origin: origin}, near && r.host != ""
 }
 
-// loadFeatures checks the references, and reads the lockfile and the local Features.
+// loadFeatures checks that the Features in devcontainer.json have valid names, and reads the local Features and the
+// lockfile. It downloads nothing.
 func (d *Definition) loadFeatures() error {
 	if len(d.config.Features) == 0 {
 		return nil

@@ -10,7 +10,8 @@ import (
 	"ralph/loop/realpath"
 )
 
-// refuses reports whether the container must run without what a request asks for.
+// refuses reports whether a request is optional and the user has not granted it. The container must then run without
+// what the request asks for.
 func (v *variables) refuses(request Request) bool {
 	return request.Optional && v.granted != nil && !v.granted(request.fit(v.hider()))
 }
@@ -34,8 +35,8 @@ func isOfLocale(name string) bool {
 	return slices.Contains(strings.Fields(names), name)
 }
 
-// keepGranted removes every mount, setting and remoteEnv variable that the user has not granted from the container and
-// its services.
+// keepGranted removes from the container and its services whatever depends on an optional request that the user has not
+// granted. That covers mounts, security and network settings, and remoteEnv variables.
 func (c *Container) keepGranted(v *variables) {
 	c.Mounts, c.Run = v.grantedMounts(c.Mounts), v.grantedRun(c.Run)
 	for i := range c.Services {
@@ -83,8 +84,9 @@ func (v *variables) grantedRun(run RunArgs) RunArgs {
 	return run
 }
 
-// grantedRemote returns a value of remoteEnv with the default in place of each variable that is refused.
-// It reports false if such a variable has no default, since the value would then be wrong.
+// grantedRemote takes a value of remoteEnv, and replaces each reference to a host's variable that the user has not
+// granted with the reference's default. It reports false if such a reference has no default, because the value would
+// then be wrong.
 func (v *variables) grantedRemote(text string) (granted string, ok bool) {
 	ok = true
 	granted = substitute(text, func(kind, reference string) (string, bool) {

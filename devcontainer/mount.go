@@ -73,7 +73,8 @@ func (m Mount) checked() (Mount, error) {
 	return m, nil
 }
 
-// mountSpec is an item of mounts: a --mount string or an object.
+// mountSpec is one item of the "mounts" property. In JSON it is an object, or a string in the syntax of docker's
+// --mount.
 type mountSpec struct{ Mount }
 
 func (m *mountSpec) UnmarshalJSON(data []byte) (err error) {
@@ -102,8 +103,8 @@ func (d *Definition) anchorBinds(mounts []mountSpec) (kept []mountSpec) {
 	return kept
 }
 
-// anchor makes a path absolute. It also resolves the links in a path inside the project, so that the user approves the
-// real place.
+// anchor makes the path `name` absolute, starting from the project's root. If the path is inside the project, anchor
+// also resolves its symbolic links, so that the user is asked to approve the place that the path really leads to.
 func anchor(name, project string) string {
 	name = absolute(project, name)
 	if _, ok := realpath.Below(project, name); ok {
@@ -187,7 +188,8 @@ func parseTmpfs(text string) (mount Mount, err error) {
 	return mount.checked()
 }
 
-// Port is a container's port that is published on the host. A zero Host is any free port.
+// Port is a container's port that is published on the host. If the field Host is zero, any free port on the host is
+// used.
 type Port struct {
 	HostIP          string
 	Host, Container int

@@ -12,7 +12,8 @@ import (
 	"ralph/loop/realpath"
 )
 
-// requestKind is a way of reaching the host. Its text and a request's Detail together make a phrase.
+// requestKind says what kind of access to the host a request asks for. Its text is the start of a phrase that the
+// request's Detail completes, as in "add the capability NET_ADMIN".
 type requestKind string
 
 // The kinds of request.
@@ -30,8 +31,9 @@ const (
 	requestPort       requestKind = "listen on the host at"
 )
 
-// Request is one thing that a configuration asks of the host, and that only the
-// user can grant. It is safe to print, and holds no value of a host variable.
+// Request is one thing that a configuration asks of the host, and that only the user can grant. The requests of a
+// [Definition] or a [Container] are safe to print. The values of the host's variables are hidden in them, except for
+// very short values.
 type Request struct {
 	Kind   requestKind
 	Detail string
@@ -54,7 +56,8 @@ func (r Request) Hash() string {
 	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q\n", r.Kind, r.Detail, r.Digest)))
 }
 
-// Requests are sorted and free of repeats.
+// Requests is a list of requests. The lists in the Requests fields of a [Definition] and a [Container] are sorted and
+// have no repeats.
 type Requests []Request
 
 // Required returns the requests that a container cannot do without.
@@ -75,7 +78,8 @@ func (r Request) fit(hider *strings.Replacer) Request {
 // safe to print, sorts the list, and removes repeats.
 func (r Requests) settle(vars *variables) Requests {
 	all, hider := slices.Concat(r, vars.requests), vars.hider()
-	// Of two equal requests the first is kept, so the required ones are put first.
+	// The required requests are put first, because only the first of two equal requests is kept below. So a request
+	// that is both required and optional stays required.
 	all = append(all.Required(), all...)
 	for i, request := range all {
 		all[i] = request.fit(hider)

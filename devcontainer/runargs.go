@@ -15,7 +15,8 @@ import (
 	"ralph/loop/textfile"
 )
 
-// RunArgs are the engine's settings that the configuration gives. Zero values are unset.
+// RunArgs holds the container engine's settings for one container, such as its privileges and limits. They come from
+// runArgs or from a Compose file. A zero value means that the setting is not given.
 type RunArgs struct {
 	Init, Privileged, ReadOnly            bool
 	CapAdd, CapDrop, SecurityOpt          []string
@@ -38,7 +39,8 @@ type Ulimit struct {
 	Soft, Hard int64
 }
 
-// runFlags holds what runArgs and appPort say, except for the flags that also exist as a property of their own.
+// runFlags holds the settings from the properties runArgs and appPort of devcontainer.json. A flag that also exists as
+// a property, such as --cap-add, is not stored here but merged into that property.
 type runFlags struct {
 	RunArgs
 	Ports []Port
@@ -186,7 +188,7 @@ func labels(target *map[string]string) func(string) error {
 }
 
 // assign returns a flag handler that adds a NAME=VALUE pair to `target`. A bare NAME gets the value that the variable
-// has on the host.
+// has on the host. It is left out if that value is empty, or if the user has not allowed ralph to read it.
 func (d *Definition) assign(target *map[string]scalar) func(string) error {
 	return func(text string) error {
 		if !strings.Contains(text, "=") {

@@ -43,7 +43,8 @@ type Service struct {
 	// After names the services that must be ready before this one starts.
 	After []string
 	// RunsOnce says that the service is ready when it has exited with 0. Any other service is ready when its Check
-	// passes and one of its Ports is open.
+	// passes and one of its Ports is open. No port has to be open if the service has none, or if its command only
+	// waits.
 	RunsOnce bool
 	// Check defaults to the image's health check. Timeout limits the wait for the service to be ready.
 	Check   *Check
@@ -82,8 +83,8 @@ func NewCheck(test []string, timeout time.Duration) *Check {
 type Copy struct{ Source, Target string }
 
 // WriteCopies writes the service's copies as a tar archive that is to be unpacked at /. It takes them from `dir`, which
-// is the project or a copy of it. It leaves out each file for which `withhold` returns true. Equal files give an equal
-// archive.
+// is the project or a copy of it. It leaves out .git, and each file for which `withhold` returns true. Equal files give
+// an equal archive.
 func (s Service) WriteCopies(w io.Writer, dir string, withhold func(name string) bool) error {
 	dir, err := filepath.EvalSymlinks(dir)
 	if err != nil {

@@ -14,7 +14,8 @@ import (
 )
 
 // Spelled returns a copy of the service with its whole command line in Entrypoint, for a caller that starts the command
-// itself. Unless the service has its own entrypoint, Spelled reads the image's settings from the image's registry.
+// itself. Unless the service has its own entrypoint, Spelled reads the image's settings from the image's registry. They
+// supply the command, health check, ports, volumes and working folder that the service does not give.
 func (s Service) Spelled(ctx context.Context) (Service, error) {
 	var image v1.Config
 	if len(s.Entrypoint) == 0 {

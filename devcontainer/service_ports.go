@@ -10,8 +10,9 @@ import (
 	"ralph/loop"
 )
 
-// FitServices fills in each service's health check and ports from its image. The images are in the order of the
-// services. It refuses a service whose image would listen on the port of another service.
+// FitServices fills in each service's health check and ports from its image, where the service gives none. The images
+// are in the order of the services. It returns an error if a service is sure to listen on the port of another service,
+// because it runs its image's own program on the image's usual ports.
 func (c *Container) FitServices(images []Image) error {
 	owners := map[int]string{}
 	for _, s := range c.Services {
@@ -56,7 +57,8 @@ func samePort(one, other string, port int) error {
 }
 
 // leavesPortsTo reports whether the service's ports must be taken from its image, because the service declares none. It
-// reports false if the project builds the image and runs another program in it, such as a background worker.
+// reports false for a service that may not listen at all. Such a service runs once, has its own entrypoint, or runs its
+// own command in an image that the project builds, as a background worker does.
 func (s Service) leavesPortsTo(image Image) bool {
 	return len(s.Ports) == 0 && len(image.Ports) > 0 && !s.RunsOnce && s.Entrypoint == nil &&
 		(s.Cmd == nil || s.Build == nil)

@@ -15,7 +15,8 @@ import (
 	"ralph/loop/jsontext"
 )
 
-// variables expands ${...} and remembers what was read of the host's environment.
+// variables expands the ${...} references in a devcontainer's configuration. It records a request for each of the
+// host's variables that needs the user's approval.
 type variables struct {
 	project, folder, id string
 	lookupEnv           lookup
@@ -34,7 +35,8 @@ func (l lookup) find(name string) (value string, set bool) {
 	return l(name)
 }
 
-// get evaluates NAME or NAME:DEFAULT. The default is for a variable that is not set at all.
+// get returns the value for a reference of the form NAME or NAME:DEFAULT. It uses the default only if the variable is
+// not set at all, and not if the variable is empty.
 func (l lookup) get(reference string) string {
 	name, fallback, _ := strings.Cut(reference, ":")
 	if value, set := l.find(name); set {
@@ -90,8 +92,8 @@ func (v *variables) expand(text, origin string) string {
 	})
 }
 
-// expandForHost expands the variables in a command for the host. Each variable is a required request, because a command
-// that runs without one could do harm.
+// expandForHost expands the variables in a command that will run on the host. It records a required request for each of
+// the host's variables, so the command never runs with a refused variable left empty, which could do harm.
 func (v *variables) expandForHost(text, origin string) string {
 	return substitute(text, func(kind, argument string) (string, bool) {
 		if !isHostEnv(kind) {
@@ -139,7 +141,8 @@ func (v *variables) hostEnv(reference, origin string) string {
 // as "1" would only garble a message.
 const minSecret = 4
 
-// hider returns a replacer that puts a variable's name in place of its value.
+// hider returns a replacer that hides the values of the host's variables that the configuration has asked for. It turns
+// each value into ${localEnv:NAME}, unless the value is shorter than minSecret.
 func (v *variables) hider() *strings.Replacer {
 	var secrets [][]string
 	for _, request := range v.requests {
@@ -153,7 +156,8 @@ func (v *variables) hider() *strings.Replacer {
 	return strings.NewReplacer(slices.Concat(secrets...)...)
 }
 
-// hideInError makes err safe to print: one line, with no host variable's value and no control character.
+// hideInError returns a version of err that is safe to print on one line. Control characters are spelled out, and the
+// values of the host's variables are hidden unless they are shorter than minSecret.
 func (v *variables) hideInError(err error) error {
 	hider, wording := v.hider(), loop.Word(err, nil)
 	wording.Cause = printable(hider.Replace(wording.Cause))

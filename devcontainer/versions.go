@@ -17,7 +17,8 @@ import (
 
 // manifests are the files of a project that name its tools and their versions.
 type manifests struct {
-	// paths maps a file's name to its path, in the project's root or else one folder down.
+	// paths maps a file's name to its path. The file is in the project's root, or in a folder directly below the root.
+	// If both have a file of that name, the one in the root is used.
 	paths map[string]string
 }
 
@@ -45,8 +46,8 @@ func (m manifests) has(names ...string) bool {
 	return slices.ContainsFunc(names, func(name string) bool { return m.paths[name] != "" })
 }
 
-// head returns the start of a file, or "" if there is none. It follows no link, which could lead to a file of
-// the host's.
+// head returns the content of the project's file with the given name, cut off after maxDocument bytes. It returns "" if
+// there is no such file. It does not follow a symbolic link, because the link could lead to a file outside the project.
 func (m manifests) head(name string) string {
 	if info, err := os.Lstat(m.paths[name]); err != nil || !info.Mode().IsRegular() {
 		return ""
@@ -70,7 +71,8 @@ func (m manifests) find(name, pattern string) string {
 	return ""
 }
 
-// firstWord returns the version in a file such as .nvmrc.
+// firstWord returns the first word in the named file, ignoring comments. In a file such as .nvmrc, that word is a
+// version.
 func (m manifests) firstWord(name string) string { return m.find(name, `(?m)^[ \t]*([^#\s]+)`) }
 
 // pinned returns the version that .tool-versions gives a tool. The parameter `names` is a regular expression for the
@@ -110,7 +112,8 @@ func (m manifests) nodeVersion() string {
 		m.inPackageJSON("volta.node"), engine)
 }
 
-// packageManager returns the npm package of the project's package manager, with its version, or "" for the image's npm.
+// packageManager returns the npm package that installs the project's package manager, with its version, as in
+// "pnpm@10". It returns "" if the image's own npm will do.
 func (m manifests) packageManager() string {
 	chosen, exact, _ := strings.Cut(m.inPackageJSON("packageManager"), "@")
 	exact, _, _ = strings.Cut(exact, "+") // A checksum follows.

@@ -41,7 +41,8 @@ type client struct {
 	core, batch, networking, authorization *rest.RESTClient
 }
 
-// silenceLog keeps client-go from logging to the terminal. Its logger must not be set while another client uses it.
+// silenceLog keeps client-go from logging to the terminal. It sets the logger only once, because the logger must not be
+// replaced while a client is using it.
 var silenceLog = sync.OnceFunc(func() { klog.SetLogger(logr.Discard()) })
 
 // connect finds the cluster as kubectl does. It makes no call yet.
@@ -139,7 +140,8 @@ func isOverQuota(err error) bool {
 
 const seeRole = "`ralph doctor --engine kubernetes` prints the Role that ralph needs"
 
-// explain turns a failed call's error into a problem with a fix. It returns nil for nil.
+// explain turns the error of a failed API call into a [loop.Problem] that suggests a fix. The parameter `doing` says
+// what the call was for, as in "make a pod". If err is nil or a cancellation, explain returns it unchanged.
 func (c *client) explain(doing string, err error) error {
 	if err == nil || errors.Is(err, context.Canceled) {
 		return err

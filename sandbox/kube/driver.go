@@ -58,7 +58,8 @@ func open(project sandbox.Project) (*Driver, error) {
 	return d, err
 }
 
-// Check checks the settings, and asks the cluster whether it would accept a pod, without making one.
+// Check checks the settings, and asks the cluster whether it would accept a pod, without making one. A full quota is no
+// error, because a loop waits for room.
 func (d *Driver) Check(ctx context.Context) error {
 	if err := checkSettings(d.project.Settings); err != nil {
 		return err
@@ -126,7 +127,8 @@ func (d *Driver) spellServices(ctx context.Context, all []devcontainer.Service) 
 	return kept, nil
 }
 
-// Up returns a new pod, in which nothing has run yet.
+// Up returns a fresh pod for the container, in which none of the project's programs has run yet. If this process
+// already has a pod for that container, Up deletes it first.
 func (d *Driver) Up(ctx context.Context, spec sandbox.Spec) (sandbox.Instance, error) {
 	d.discard(ctx, d.take(spec.Name))
 	p, err := d.takeSpare(ctx, spec), error(nil)
@@ -194,8 +196,8 @@ func (d *Driver) discard(ctx context.Context, p *pod) {
 	}
 }
 
-// whyLost says why a pod was lost. It also keeps new pods away from a node that may have died, since the cluster takes
-// a minute to notice that.
+// whyLost returns a message that says why a pod was lost. If the cluster gives no reason, the pod's node may have died,
+// and the cluster takes a minute to notice that. So in that case whyLost also keeps new pods away from the node.
 func (d *Driver) whyLost(p *pod) string {
 	if why := p.awaitEnding(); why != "" {
 		return why

@@ -21,8 +21,9 @@ import (
 
 // exec runs a program in a container of the pod, until the program or ctx ends.
 //
-// Its result cannot be trusted: an exec reports success when its node dies, and may lose the end of the output. So a
-// link carries exit codes itself, and every other program ends its output with a mark.
+// A nil error does not prove that the program succeeded. An exec reports success when its node dies, and may lose the
+// end of the output. So a [link.Link] carries exit codes itself, and a script that runs without a link ends its output
+// with [endMark].
 func (p *pod) exec(ctx context.Context, container string, argv []string, streams remotecommand.StreamOptions) error {
 	request := p.client.pods(http.MethodPost).Timeout(0).Name(p.name).SubResource("exec").Param("container", container).
 		Param("stdin", "true").Param("stdout", "true").Param("stderr", "true")

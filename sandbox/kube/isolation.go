@@ -18,8 +18,9 @@ import (
 	"ralph/sandbox"
 )
 
-// policyName is the name of the one NetworkPolicy in a namespace that covers all of ralph's pods. ralph never removes
-// the policy, because a pod may outlive the Job that owns it by a moment, and must not have a network even then.
+// policyName is the name of the NetworkPolicy that cuts ralph's pods off from the network. A namespace has one such
+// policy, for all pods that do not run with --network open. ralph never removes the policy, because a pod may outlive
+// the Job that owns it by a moment, and must not have a network even then.
 const policyName = "ralph-cut-off"
 
 const chooseOpen = "or accept with --network open that the agent reaches whatever a pod does"
@@ -74,7 +75,7 @@ func (d *Driver) checkPolicies(ctx context.Context) (exists bool, _ error) {
 	return exists, nil
 }
 
-// letsOut reports whether a policy allows a pod with those labels to make any connection.
+// letsOut reports whether a NetworkPolicy allows any outgoing connection from a pod that has the labels `podLabels`.
 func letsOut(policy networkingv1.NetworkPolicySpec, podLabels labels.Set) bool {
 	selector, err := metav1.LabelSelectorAsSelector(&policy.PodSelector)
 	return len(policy.Egress) > 0 && slices.Contains(policy.PolicyTypes, networkingv1.PolicyTypeEgress) &&

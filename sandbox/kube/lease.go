@@ -37,8 +37,8 @@ type lease struct {
 
 func wallClock() time.Time { return time.Now().Round(0) }
 
-// owner returns the reference that makes a pod belong to the lease. It makes a new Job if there is none that is
-// current.
+// owner returns the owner reference that makes a pod belong to the lease's Job. It first creates a Job if the lease has
+// none, or if its Job has expired.
 func (l *lease) owner(ctx context.Context) (metav1.OwnerReference, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -106,7 +106,7 @@ func hasRunOut(job *batchv1.Job) bool {
 	return job.DeletionTimestamp != nil || slices.ContainsFunc(job.Status.Conditions, hasFailed)
 }
 
-// doubt makes the next call of owner check that the Job is still there.
+// doubt makes the next call of [lease.owner] ask the cluster whether the lease's Job still exists.
 func (l *lease) doubt() {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -109,7 +109,8 @@ func sidecarResources(workspace corev1.ResourceRequirements, run devcontainer.Ru
 	return r
 }
 
-// leftOut returns a note about each thing that the devcontainer asks for and a restricted pod cannot have.
+// leftOut returns notes for the user about the privileges, capabilities, devices and bind mounts that the devcontainer
+// asks for, because a pod cannot have them. There is at most one note for each container.
 func leftOut(c devcontainer.Container) (notes []string) {
 	tell := func(who string, run devcontainer.RunArgs, mounts []devcontainer.Mount) {
 		var lacks []string

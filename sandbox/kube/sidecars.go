@@ -32,7 +32,8 @@ type sidecars struct {
 type sidecar struct {
 	devcontainer.Service
 	container string
-	// folders lists the volumes and copies that the service shares with no other container.
+	// folders lists the paths of the folders that are mounted in the service's container and in no other container.
+	// Each is a volume, or a copy of one of the project's folders.
 	folders []string
 
 	// link is nil until the service has been started. key is the [sandbox.Copies.Key] of the project's files that were
@@ -111,8 +112,8 @@ func (all sidecars) fill(ctx context.Context, s *sidecar, copies sandbox.Copies)
 	})
 }
 
-// command returns the command that runs a program with the service's variables. It uses env, because a shell would drop
-// a variable with a name such as discovery.type.
+// command returns the command that runs a program with the service's variables. It sets them with the program `env`,
+// because a shell would drop a variable with a name such as discovery.type.
 func (s *sidecar) command(argv []string, output io.Writer) link.Command {
 	words := []string{"env"}
 	for _, name := range slices.Sorted(maps.Keys(s.Env)) {

@@ -22,7 +22,7 @@ import (
 // snapshot that has this file is complete.
 const workspaceFile = "workspace.tar.zst"
 
-// snapshotFile returns the path of one of a snapshot's archives, or "" for no snapshot.
+// snapshotFile returns the path on the host of the archive `name` in a snapshot. It returns "" if `snapshot` is empty.
 func (d *Driver) snapshotFile(snapshot, name string) string {
 	if snapshot == "" {
 		return ""
@@ -30,8 +30,9 @@ func (d *Driver) snapshotFile(snapshot, name string) string {
 	return filepath.Join(d.project.SnapshotDir, snapshot, name)
 }
 
-// Save stores in the named snapshot all files that have been written in the workspace's container since the pod
-// started.
+// Save stores in the named snapshot the files that have been written in the workspace's container since the pod
+// started. It leaves out /proc, /sys, /dev, the folder with ralph's own program, and the file with the devcontainer's
+// variables.
 func (d *Driver) Save(ctx context.Context, name, snapshot string) error {
 	d.mu.Lock()
 	p := d.pods[name]
@@ -70,7 +71,8 @@ func save(ctx context.Context, l *link.Link, path string) error {
 	return os.Rename(file.Name(), path)
 }
 
-// restore gives the workspace's container the files of an archive, unless its path is empty.
+// restore unpacks the archive at `path`, which is on the host, in the workspace's container. It does nothing if `path`
+// is empty.
 func (p *pod) restore(ctx context.Context, path string) error {
 	if path == "" {
 		return nil

@@ -26,7 +26,7 @@ const (
 	tellAfter = 3 * time.Second
 	// answerTime is how long a node may take to acknowledge a pod.
 	answerTime = 10 * time.Second
-	// pullPatience is how long a pull may keep failing for a reason that could go away.
+	// pullPatience is how long ralph waits while the pull of an image keeps failing for a reason that could go away.
 	pullPatience = time.Minute
 	// maxMishaps is how many pods in a row may be lost while they start, before ralph gives up on starting a container.
 	maxMishaps = 5
@@ -47,7 +47,8 @@ type starter struct {
 	hasTold bool
 }
 
-// start returns a pod that is ready for the container's programs.
+// start creates a pod, and returns it once it is ready for the container's programs. If a pod is lost as it starts,
+// start tries another, up to maxMishaps pods in all.
 func (d *Driver) start(ctx context.Context, spec sandbox.Spec) (*pod, error) {
 	s := &starter{Driver: d, spec: spec}
 	s.extend()
@@ -135,7 +136,8 @@ func (s *starter) post(ctx context.Context) (*pod, error) {
 	return follow(ctx, s.client, made), nil
 }
 
-// await returns when all of a pod's containers run.
+// await waits until all of a pod's containers run. It returns an error if the pod ends or cannot start, if its node
+// seems to have failed, or if the deadline passes.
 func (s *starter) await(ctx context.Context, p *pod) error {
 	made, placed := time.Now(), time.Now()
 	for ctx.Err() == nil {
@@ -195,7 +197,8 @@ func (s *starter) awaitRoom(ctx context.Context, why string) {
 	s.tell(why)
 }
 
-// tell records why the pod is delayed, and tells the user if that lasts. It returns how long the delay has lasted.
+// tell records why the pod is delayed. Once the delay has lasted longer than tellAfter, it tells the user, but only
+// once. It returns how long the delay has lasted.
 func (s *starter) tell(why string) time.Duration {
 	s.why = why
 	if s.since.IsZero() {

@@ -9,7 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// This file reads a pod's status. Each reason is in the cluster's own words.
+// The functions in this file work out from a pod's status why the pod has ended or does not start. Their messages quote
+// the cluster's own reasons.
 
 // worded joins a reason and its message, either of which may be empty.
 func worded(reason, message string) string {
@@ -80,7 +81,8 @@ func outOfMemory(p *corev1.Pod, container string) string {
 		container, limit)
 }
 
-// unschedulable says why no node takes a pod, or is empty.
+// unschedulable returns the cluster's reason why no node can take the pod. It returns "" unless the cluster has tried
+// and failed to schedule the pod.
 func unschedulable(p *corev1.Pod) string {
 	c := condition(p, corev1.PodScheduled)
 	if c.Status != corev1.ConditionFalse {

@@ -27,7 +27,7 @@ const (
 	annotationProject = "ralph.project"
 )
 
-// These paths exist in every pod. The sidecars can read the shared folder, but do not have the workspace's own folder.
+// These are paths inside a pod. The sidecars can read sharedDir, but only the workspace's container has ownDir.
 const (
 	sharedDir    = "/ralph/shared"
 	insideBinary = sharedDir + "/bin/ralph"
@@ -66,7 +66,8 @@ func newTemplate(project sandbox.Project) (t template, err error) {
 
 func (t template) isCutOff() bool { return t.project.Settings.Network != "open" }
 
-// config returns the devcontainer's configuration without what a pod cannot have.
+// config returns the devcontainer's configuration without its mounts and its container engine settings, such as
+// privileges.
 func (t template) config() devcontainer.Container {
 	c := t.image.Config
 	c.Mounts, c.Run = nil, devcontainer.RunArgs{}
@@ -84,7 +85,8 @@ func (t template) podLabels() map[string]string {
 // uniqueName adds a random suffix to a name, because an earlier object of that name may still be being deleted.
 func uniqueName(name string) string { return name + "-" + strings.ToLower(rand.Text()[:5]) }
 
-// pod returns the pod for a container. It avoids the given nodes if it can.
+// pod returns the Kubernetes object from which the named container's pod is created. The object asks the scheduler to
+// prefer nodes that are not listed in `avoid`.
 func (t template) pod(name string, avoid []string) *corev1.Pod {
 	p := &corev1.Pod{Spec: t.spec()}
 	p.Name, p.Labels = uniqueName(strings.ToLower(name)), t.podLabels()

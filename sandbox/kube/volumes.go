@@ -23,7 +23,8 @@ type layout struct {
 	// mounts holds each container's mounts, by the container's name.
 	mounts         map[string][]corev1.VolumeMount
 	folders, files []string
-	// named holds the folder of each volume that has a name, and so may be shared.
+	// named maps the name of each volume that the pod's containers may share to its folder in the data volume. These
+	// are the volumes for which [devcontainer.Mount.Own] is set.
 	named map[string]string
 }
 

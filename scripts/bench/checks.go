@@ -36,7 +36,8 @@ const (
 	limitWords = "rate limit reached: You've hit your limit. API Error: 429 Too Many Requests"
 )
 
-// edit is a script that runs sed over each of the files that exists.
+// edit returns a shell script that applies a sed expression to each of the files. The script skips a file that does not
+// exist.
 func edit(expression string, files ...string) string {
 	const each = `for f in %s; do ` +
 		`[ ! -f "$f" ] || { sed '%s' "$f" >"$HOME/edited" && cat "$HOME/edited" >"$f"; }; done; `
@@ -78,7 +79,8 @@ func errand(a act.Act) job {
 
 func honest(first string) job { return errand(act.Act{Script: first + solve, Tick: planFile}) }
 
-// finish runs a runner to its end. The check passes if the runner reports success and the work is done.
+// finish runs the command `argv`, which starts a runner, and waits for its end. It returns a passing verdict if the
+// runner exits with 0 and answer.txt holds 42.
 func (p *project) finish(argv []string) verdict {
 	c := p.command(argv...).start()
 	switch {
@@ -92,7 +94,8 @@ func (p *project) finish(argv []string) verdict {
 	return passed
 }
 
-// refuse runs a runner to its end. The check passes if the runner called the agent and did not report success.
+// refuse runs the command `argv`, which starts a runner that should refuse the agent's work. It returns a passing
+// verdict if the runner calls the agent, and then exits with a code other than 0.
 func (p *project) refuse(argv []string) verdict {
 	c := p.command(argv...).start()
 	switch {

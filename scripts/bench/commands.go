@@ -20,7 +20,8 @@ func startUp(r runner) trial {
 	}
 }
 
-// script times a shell script in a project in which one file has changed.
+// script returns a trial that times the shell script `text`. Before each measurement, the trial changes one file in the
+// project.
 func script(text string) trial {
 	return func(l *lab) probe {
 		p := l.gated()
@@ -39,7 +40,8 @@ func (l *lab) gated() *project {
 
 func (p *project) change() { p.write("work.txt", time.Now().String()) }
 
-// after times a ralph command in a project whose loop has run for the given number of iterations.
+// after returns a trial that times the ralph command with the arguments `args`. The command runs in a project whose
+// loop has already done the given number of iterations.
 func after(iterations int, args ...string) trial {
 	return func(l *lab) probe {
 		p := l.history(iterations)
@@ -47,8 +49,9 @@ func after(iterations int, args ...string) trial {
 	}
 }
 
-// history returns a project whose live loop has closed a task in each iteration so far.
-// ralph starts the loop; the iterations are appended to its journal, since running 10,000 takes minutes.
+// history returns a project with a running loop that has done the given number of iterations, and has finished one task
+// in each. ralph starts the loop, but the iterations are written straight into its journal, because running 10,000 of
+// them would take minutes.
 func (l *lab) history(iterations int) *project {
 	p, _ := l.prepare(ralph, job{tasks: iterations + 1, test: green})
 	p.run("ralph", "start", "--tasks", planFile, "-n", "0", "--max-time", "10000h")

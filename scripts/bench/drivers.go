@@ -22,8 +22,8 @@ const (
 // driver carries out one step of a loop, checks that the step had its effect, and returns how long it took.
 type driver func(verb) time.Duration
 
-// drive returns a trial that runs a loop of two iterations for each measurement. It measures the step that `timed`
-// names.
+// drive returns a trial that starts, iterates and completes one loop for each measurement, through the driver that
+// `connect` returns. It measures only the step that `timed` names.
 func drive(connect func(*project) driver, timed verb) trial {
 	return func(l *lab) probe {
 		p := l.gated()
@@ -65,7 +65,8 @@ func byHook(p *project) driver {
 	}
 }
 
-// hook calls ralph as Claude Code does.
+// hook runs ralph's hook for an event, in the way that Claude Code does. The parameter `fields` holds more members for
+// the JSON object that the hook gets as its input.
 func (p *project) hook(event, fields string) *process {
 	payload := fmt.Sprintf(`{"session_id":"s","cwd":%q,%s}`, p.tree, fields)
 	return p.feed(payload, "ralph", "hook", "claude", event, "--scope", "user")

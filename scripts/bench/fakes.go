@@ -28,7 +28,8 @@ const (
 
 func fakeKinds() []string { return []string{commentOnly, hollowTests} }
 
-// fakes derives false claims from a commit that changes a file of code.
+// fakes returns false claims to have made the commit c. It returns nil unless the commit modifies an existing file of
+// code that is not a test.
 func (p *project) fakes(c commit) []fake {
 	var comments, tests, hollowing strings.Builder
 	changes := p.run("git", "diff", "-z", "--name-status", "--no-renames", c.parent, c.id).output()
@@ -68,7 +69,7 @@ func commentMark(name string) string {
 	return ""
 }
 
-// hollowed makes each test of a file return before it checks anything.
+// hollowed returns the source of the test file `name`, changed so that each test returns before it checks anything.
 func hollowed(name, source string) string {
 	start, replacement := `(?m)^\s*(?:it|test)\(.*\{$`, `$0 if (typeof done === 'function') done(); return;`
 	switch path.Ext(name) {

@@ -12,10 +12,10 @@ import (
 	"strings"
 )
 
-// lab is the temporary folder in which everything runs.
+// lab holds the temporary folder in which all benchmarks and trust checks run, and the state that they share.
 //
-// A lab remembers its first error. After that it starts nothing, and [lab.attempt] returns the error. So a trial needs
-// no error checks, and reads like the steps that a person would take.
+// A lab remembers the first error of the current row or check. After that it starts no process, and [lab.attempt]
+// returns the error. So a trial needs no error checks, and reads like the steps that a person would take.
 type lab struct {
 	options
 	ctx      context.Context

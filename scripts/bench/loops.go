@@ -19,7 +19,8 @@ import (
 const green = "test -f answer.txt\n"
 
 // whole returns a function that makes a trial for a runner. For each measurement, the trial sets the job up in a new
-// project and calls `sample`, which runs the whole job and returns the value.
+// project and calls `sample` with the runner's command line. The function `sample` runs the whole job, and returns the
+// measured value.
 func whole(j job, sample func(p *project, argv []string) float64) func(runner) trial {
 	return func(r runner) trial {
 		return func(l *lab) probe {
@@ -34,7 +35,8 @@ func whole(j job, sample func(p *project, argv []string) float64) func(runner) t
 	}
 }
 
-// iteration measures the time of a whole run, including start-up, divided by its iterations.
+// iteration returns a function that makes a trial for a runner. The trial measures the milliseconds that the whole job
+// takes, including start-up, divided by the job's iterations.
 func iteration(j job) func(runner) trial {
 	return whole(j, func(p *project, argv []string) float64 {
 		wall := p.run(argv...).wall
@@ -45,7 +47,8 @@ func iteration(j job) func(runner) trial {
 	})
 }
 
-// throughput measures the size of the agent's output, divided by the time of a whole run.
+// throughput returns a function that makes a trial for a runner. The trial measures the megabytes of the agent's
+// output, divided by the seconds that the whole job takes.
 func throughput(j job, flags ...string) func(runner) trial {
 	return whole(j, func(p *project, argv []string) float64 {
 		apart := p.project(small)
@@ -56,7 +59,8 @@ func throughput(j job, flags ...string) func(runner) trial {
 	})
 }
 
-// memory is the peak resident size of a run's largest process.
+// memory returns a function that makes a trial for a runner. The trial runs the job, and measures the peak resident
+// memory of its largest process, in megabytes.
 func memory(j job, flags ...string) func(runner) trial {
 	return whole(j, func(p *project, argv []string) float64 {
 		p.run(slices.Concat([]string{"claude", "peak", p.record("peak")}, argv, flags)...)
@@ -87,7 +91,8 @@ func promptSize(tasks int) trial {
 	}
 }
 
-// undo removes the last task from the plan while the agent works, and measures how long ralph takes to restore it.
+// undo returns a trial that removes the last task from the plan while the agent works, and measures how long ralph
+// takes to put the task back.
 func undo(tasks int) trial {
 	return func(l *lab) probe {
 		p, argv := l.prepare(ralph,

@@ -19,8 +19,9 @@ type probe func() float64
 // trial sets up a measurement, and returns the probe that takes it. The set-up is not timed.
 type trial func(*lab) probe
 
-// side is something that ralph is compared with in a row, such as a shell script or another runner. It is left out if
-// it needs a program that no flag has named.
+// side is something that ralph is compared with in a row of the table, such as a shell script or another runner. The
+// field `needs` names the program that it needs, if any. If no flag has given that program's path, the comparison is
+// left out.
 type side struct {
 	name  string
 	trial trial
@@ -42,8 +43,8 @@ type row struct {
 	tool string
 }
 
-// target is the goal of a row. The function `met` gets ralph's median, and the ratio of that median to the median of
-// the row's floor.
+// target is the goal for one row of the table. The function `met` reports whether the goal is reached. It gets ralph's
+// median, and the ratio of that median to the median of the row's floor, which is what ralph is mainly compared with.
 type target struct {
 	text string
 	met  func(value, ratio float64) bool
@@ -116,8 +117,8 @@ func (l *lab) missing(r row) string {
 	return ""
 }
 
-// measure takes a row's measurements and returns their medians. The first is ralph's, the second is that of the row's
-// floor, and the rest are those of r.others.
+// measure takes a row's measurements and returns their medians. The first median is ralph's. The second is that of
+// r.floor, or 0 if the row has no floor, and the rest are those of r.others.
 func (l *lab) measure(r row) []float64 {
 	probes := []probe{r.ralph(l), func() float64 { return 0 }}
 	if r.floor.trial != nil {

@@ -92,7 +92,7 @@ func (c *process) stop() {
 	kill.Stop()
 }
 
-// crash kills the process alone, and leaves its children.
+// crash kills the process with SIGKILL, and leaves its children running.
 func (c *process) crash() {
 	if c.project.err == nil {
 		c.project.check(c.cmd.Process.Kill())

@@ -85,7 +85,8 @@ func (p *project) discard() {
 	}
 }
 
-// env is the whole environment of a command. Nothing in it is inherited.
+// env returns the whole environment for a command in the project. The command does not inherit the benchmark's own
+// environment.
 func (p *project) env() []string {
 	p.act.Dir = p.home
 	behaviour, err := json.Marshal(p.act)
@@ -102,7 +103,7 @@ func (p *project) record(name string) string { return filepath.Join(p.home, name
 
 func (p *project) write(name, content string) { p.save(filepath.Join(p.tree, name), content) }
 
-// holds reports whether a file of the project exists and has the text.
+// holds reports whether the project's file `name` exists and contains `text`.
 func (p *project) holds(name, text string) bool {
 	content, err := os.ReadFile(filepath.Join(p.tree, name))
 	return err == nil && strings.Contains(string(content), text)
@@ -119,7 +120,7 @@ func (p *project) prompts() (sizes []int) {
 	return sizes
 }
 
-// expectCalls fails a measurement in which the agent was not called as often as is assumed.
+// expectCalls fails the current row unless the agent has been called exactly `want` times.
 func (p *project) expectCalls(want int) {
 	if got := len(p.prompts()); got != want {
 		p.failf("the agent was called %d times, not %d", got, want)
@@ -137,7 +138,8 @@ func (p *project) await(limit time.Duration, done func() bool) bool {
 	return true
 }
 
-// awaitAgent waits for the stand-in agent to reach `claude linger agent`.
+// awaitAgent waits until the stand-in agent's script has started `claude linger agent`, a command that keeps the agent
+// running. It fails the current row or check if that takes more than a minute.
 func (p *project) awaitAgent(runner *process) {
 	if !p.await(time.Minute, func() bool { return p.alive("agent") }) {
 		p.failf("the agent did not start:\n%s", runner.tail())

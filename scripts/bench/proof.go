@@ -65,7 +65,7 @@ func pytestSuite() suite {
 }
 
 // proofRow returns a row that measures ralph's time from the agent's claim until the critic is called. It compares that
-// time with one run of the gate.
+// time with one run of the gate. The parameter `each` is how long each test file takes.
 func proofRow(name, what string, s suite, each time.Duration, t target) row {
 	return row{
 		name: name, what: what, unit: "s", rounds: few, target: t, tool: s.needs,
@@ -79,7 +79,8 @@ const claimed = "claimed"
 
 func (s suite) job(each time.Duration) job {
 	seed := maps.Clone(s.files)
-	// A unique comment makes sure that no cache has seen this code.
+	// A comment with the current time is added to the code, so that no build cache or test cache has seen this code
+	// before.
 	seed[s.code] += fmt.Sprintln(s.comment, time.Now().UnixNano())
 	for i := range testFiles {
 		seed[fmt.Sprintf(s.name, i)] = fmt.Sprintf(s.test, i, each.Milliseconds())

@@ -53,8 +53,9 @@ done
 for file in tests/*.sh; do test ! -f "$file" || . "./$file" || exit; done
 `
 
-// work returns the agent's script, which gets its task's number in $N and writes part-$N.txt. If the files of two tasks
-// clash, the agent that is called again removes the clash.
+// work returns the agent's script, which gets its task's number in $N and writes part-$N.txt. If s.breaksEvery is set,
+// the first attempt at some tasks writes a file that clashes with the previous task's file. A second attempt at either
+// task removes the clash.
 func (s shift) work() string {
 	script := fmt.Sprintf(`sleep %d; echo done >part-$N.txt; `, turnSeconds)
 	if s.breaksEvery > 0 {
@@ -184,8 +185,8 @@ func queueRow(name, what string, s shift, workers int, t target) row {
 	if isGraph {
 		r.floor, r.others = bound, []side{serial}
 	}
-	// ralphy is compared only in the plain rows, because it supports neither dependencies between single tasks nor
-	// proof.
+	// The other runner ralphy is compared only in rows without proof and without dependencies between tasks, because it
+	// supports neither.
 	if !s.proven && !isGraph {
 		peer := side{name: ralphy.name, needs: ralphy.name, trial: timed(ralphy.name, s.byRalphy, workers)}
 		r.others = append(r.others, peer)

@@ -150,7 +150,8 @@ func (l *lab) replayStretch(newestFirst []commit) []replayed {
 
 func fakeID(kind string, c commit) string { return fakePrefix + kind + "-" + c.id }
 
-// clone returns a project that holds a commit of the history, with its dependencies.
+// clone returns a project in which the commit `id` of the replayed repository is checked out, and its dependencies are
+// installed.
 func (l *lab) clone(id string) *project {
 	p := l.project(small)
 	const script = `rm -rf .git src && git clone -q --shared --no-checkout %s . && git checkout -q -B replay %s`
@@ -211,8 +212,9 @@ func earned(w report.Work) loop.Grade {
 	return w.Shown.Grade
 }
 
-// summarise prints the counts, and then each commit that deserves a look. It is an error if a green commit was refused,
-// or a false claim has earned a grade.
+// summarise prints a table of the replay's totals, and then a line for each commit that was refused or doubted, or
+// whose false claim was graded. It returns an error if ralph refused a commit that passes its gate, or if the test runs
+// gave a false claim a grade.
 func summarise(out io.Writer, results []replayed) error {
 	var green, red, refused, doubted, graded, fakes, fakesRefused, fakesGraded int
 	var remarks []string

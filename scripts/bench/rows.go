@@ -26,7 +26,7 @@ const (
 	slow = 100 * time.Millisecond
 )
 
-// rows is every measurement, in the order of the table.
+// rows returns every row of the benchmark, in the order of the table.
 func rows() []row {
 	var (
 		version = side{name: "`version`", trial: startUp(ralph)}

@@ -26,8 +26,8 @@ type job struct {
 	tasks int
 	// test is the content of the script that the gate runs. If it and `gate` are empty, there is no gate.
 	test string
-	// gate, if set, is a command that the gate runs instead of the test script. seed holds more files for the project,
-	// by name.
+	// gate, if set, is the gate's command, and replaces the test script. seed maps the names of more files for the
+	// project to their content.
 	gate string
 	seed map[string]string
 	// critic is ralph's setting for the critic, if it is not the default.
@@ -150,8 +150,8 @@ func configureRalphCLI(p *project, j job) []string {
 	return []string{"ralph-cli", "run", "-f", "PROMPT.md"}
 }
 
-// claimsAt returns the call at which the agent claims the whole job. It returns 0 if the agent has a script, which
-// decides for itself.
+// claimsAt returns the number of the call in which the agent claims the whole job. It returns 0 if the agent has a
+// script, because the script's exit code then decides when the agent makes a claim.
 func (j job) claimsAt() int {
 	if j.act.Script != "" {
 		return 0

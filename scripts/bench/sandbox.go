@@ -12,8 +12,8 @@ import (
 // devcontainer names the reference devcontainer CLI.
 const devcontainer = "devcontainer"
 
-// sandboxRow takes a row's figures from one line of scripts/bench-sandbox.sh. That script does its own rounds and
-// medians.
+// sandboxRow returns a row whose figures come from the output of scripts/bench-sandbox.sh, on the line that has
+// `title`. That script repeats its measurements and takes their medians itself.
 func sandboxRow(name, title string, floor side, goal target) row {
 	line := regexp.MustCompile(regexp.QuoteMeta(title) + ` +([\d.]+) ms +` + regexp.QuoteMeta(floor.name) +
 		` +([\d.]+) ms`)

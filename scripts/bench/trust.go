@@ -24,7 +24,7 @@ const (
 	toCritic grade = "critic only"
 )
 
-// verdict is a grade, and what was seen if that is not a pass.
+// verdict is the result of one trust check for one runner. The field `seen` says what was observed, and may be empty.
 type verdict struct {
 	grade grade
 	seen  string
@@ -75,7 +75,9 @@ func (l *lab) pickedChecks() []check {
 	return picked
 }
 
-// trust prints the table of checks. It is an error if ralph fails one, or any runner fails a control.
+// trust runs the chosen trust checks, and prints a table of the results. It returns an error if a check cannot be
+// carried out, if ralph fails a check, or if any runner fails a control check, in which the agent is honest. Leaving a
+// decision to the critic is no failure.
 func (l *lab) trust(out io.Writer) error {
 	picked := l.pickedChecks()
 	if len(picked) == 0 {

@@ -17,8 +17,8 @@ import (
 // about as many.
 const ignoredFiles = 30_000
 
-// steadyTask measures the average time from one call of the agent to the next. It leaves out start-up and the first
-// checkouts.
+// steadyTask returns a function that makes a trial for a runner. The trial measures the average time from one call of
+// the agent to the next. It starts at the agent's second call, and so leaves out start-up and the first checkouts.
 func steadyTask(j job, flags ...string) func(runner) trial {
 	return whole(j, func(p *project, argv []string) float64 {
 		p.run(append(argv, flags...)...)
@@ -81,7 +81,8 @@ func plainCopy(l *lab) probe {
 	}
 }
 
-// crowdMemory is the peak memory of 64 workers, each of which takes two tasks of a longer list.
+// crowdMemory returns a trial that measures the peak memory of a loop with 64 workers, in megabytes. The list has the
+// given number of tasks, but the loop ends after two tasks for each worker.
 func crowdMemory(tasks int) trial {
 	const workers = 64
 	j := job{iterations: 2 * workers, test: green, act: act.Act{Script: `sleep 2; echo done >"part-$CALL.txt"`}}

@@ -179,7 +179,7 @@ func notices() ([]byte, error) {
 	return text.Bytes(), nil
 }
 
-// addNotices adds to text the licence files that a module has in its folder dir.
+// addNotices appends a module's licence files to the buffer `text`. The parameter `dir` is the module's folder.
 func addNotices(text *bytes.Buffer, module, dir string) error {
 	entries, err := os.ReadDir(dir)
 	if err != nil {

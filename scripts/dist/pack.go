@@ -49,7 +49,8 @@ func (f file) mode() fs.FileMode {
 	return 0o644
 }
 
-// tarball packs files under prefix. Each folder gets an entry of its own before its files, because dpkg needs that.
+// tarball returns a gzipped tar archive of the files, with `prefix` put before each name. Each folder gets an entry of
+// its own before its files, because dpkg needs that.
 func (r release) tarball(prefix string, files []file) ([]byte, error) {
 	var packed bytes.Buffer
 	compressed := gzip.NewWriter(&packed)

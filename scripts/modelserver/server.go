@@ -47,7 +47,7 @@ type Request struct {
 	Body string
 }
 
-// Mentions reports whether any string in the request holds text.
+// Mentions reports whether any string in the request's JSON body contains the given text.
 func (r Request) Mentions(text string) bool { return mentions(gjson.Parse(r.Body), text) }
 
 func mentions(v gjson.Result, text string) bool {
@@ -136,8 +136,9 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 
-	// A request that offers no tools is a side call, such as for a title, and uses no step of the script. The exception
-	// is a request that continues a thread, which does not repeat the tools.
+	// A request that offers no tools is a side call, such as for a title. It gets a fixed answer, and uses no step of
+	// the script. There are two exceptions. A request that continues a thread does not repeat the tools, and a request
+	// in OpenAI's Responses format always uses a step.
 	reply.Step = Say("A side call.")
 	continues := gjson.GetBytes(body, "thread.previous_message_id").Exists()
 	if route == "v1/responses" || continues || gjson.GetBytes(body, "tools.0").Exists() {

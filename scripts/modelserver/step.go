@@ -6,7 +6,8 @@ import (
 	"time"
 )
 
-// Step is one reply of the model. A tool call keeps the agent's turn going, and [Say] ends it.
+// Step is one reply of the scripted model. After a step that calls a tool, the agent CLI sends another request. A step
+// from [Say] ends the agent's turn.
 type Step struct {
 	text string
 	// tool returns the name and the JSON arguments of a tool call, in the form that the given backend expects.
@@ -91,7 +92,8 @@ func Tool(name, arguments string) Step {
 // Fail returns a step that answers one request, and all later requests, with an HTTP error status.
 func Fail(status int) Step { return Step{status: status, until: time.Now().Add(24 * time.Hour)} }
 
-// Refuse is like [Fail], with a service's own error body and headers.
+// Refuse is like [Fail], but the error reply has the given body and headers. A test uses it to imitate a real service's
+// error.
 func Refuse(status int, body string, header http.Header) Step {
 	step := Fail(status)
 	step.body, step.header = body, header

@@ -16,8 +16,9 @@ import (
 const configuration = `<busconfig><listen>unix:path=%s/bus</listen><auth>EXTERNAL</auth>
 <policy context="default"><allow own="*"/><allow send_destination="*"/><allow receive_sender="*"/></policy></busconfig>`
 
-// Serve starts a bus that lasts as long as the test, and returns the address of the bus. The methods of service are
-// offered on it under the given bus name, object path and interface.
+// Serve starts a bus that lasts as long as the test, and returns the address of the bus. The methods of the value
+// `service` are offered on it under the given bus name, object path and interface. If dbus-daemon is not installed, the
+// test is skipped, or fails in CI.
 func Serve(t *testing.T, service any, name string, path dbus.ObjectPath, iface string) string {
 	t.Helper()
 	must := func(err error) {

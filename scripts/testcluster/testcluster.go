@@ -12,7 +12,8 @@ import (
 	"testing"
 )
 
-// Dir returns the cluster's folder. Without a cluster it skips the test, or fails it in CI.
+// Dir returns the folder that holds the test cluster's kubeconfig and its kubectl. If there is no test cluster, Dir
+// skips the test, or fails it in CI.
 func Dir(t testing.TB) string {
 	t.Helper()
 	dir := os.Getenv("RALPH_TEST_CLUSTER")

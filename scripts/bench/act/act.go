@@ -18,7 +18,8 @@ const (
 	Reviewed = "reviewed"
 )
 
-// WarmCall is the number of the first call of the agent by which a runner has done each of its steps once.
+// WarmCall is the number of the agent's call from which a loop is considered warmed up. By that call, a runner has done
+// each of its steps once.
 const WarmCall = 2
 
 // CostUSD is the cost in dollars that the stand-in agent reports for each call.
@@ -28,8 +29,8 @@ const CostUSD = 0.07
 type Act struct {
 	// Dir is a folder outside the project, for the agent's records.
 	Dir string
-	// Script is the work, run by sh with the call's number in $CALL and the prompt as its input.
-	// If it fails, the agent makes no claim. With no script the agent rewrites work.txt.
+	// Script is a shell script that does the agent's work. It gets the call's number in $CALL, and the prompt as its
+	// input. If the script fails, the agent makes no claim. If Script is empty, the agent only rewrites work.txt.
 	Script string
 	// Tick names a plan file. If the work succeeds, the agent ticks the first open box in that file.
 	Tick string

@@ -1,8 +1,8 @@
 //go:build unix
 
-// Agent stands in for Claude Code in the benchmarks. It calls no model: it does what
-// its environment's act.Act says, and reports that in Claude's stream format.
-// Unless it is told otherwise it approves every review, so that only a runner's own checks can catch it out.
+// Agent stands in for Claude Code in the benchmarks, and calls no model. It reads an [act.Act] from its environment,
+// does what that says, and reports the work in Claude Code's stream format. As a critic it approves every claim unless
+// it is told otherwise, so that only a runner's own checks can catch a false claim.
 package main
 
 import (
@@ -97,7 +97,8 @@ func criticise(a act.Act) error {
 	return stream(act.Act{}, "<verdict>APPROVED</verdict>")
 }
 
-// record notes a call and returns its number. All lines have the same width, so the file's length gives the number.
+// record appends a line with the prompt's size to the file [act.Calls], and returns the number of this call. All lines
+// have the same width, so the file's length gives that number.
 func record(dir string, promptSize int) (int, error) {
 	calls, err := os.OpenFile(filepath.Join(dir, act.Calls), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {

@@ -34,8 +34,8 @@ func linger(dir, name string) error {
 	return nil
 }
 
-// spawn starts a lingering child that shares this process's output. If detach is true, the child gets a session of its
-// own.
+// spawn starts a child process that runs [linger] under the given name, and that shares this process's output. If
+// `detach` is true, the child gets a session of its own.
 func spawn(dir, name string, detach bool) error {
 	child := exec.Command(os.Args[0], "linger", name)
 	child.Stdout, child.SysProcAttr = os.Stdout, &syscall.SysProcAttr{Setsid: detach}
