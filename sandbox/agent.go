@@ -119,7 +119,8 @@ func (b *box) callAgent(ctx context.Context, request agent.Request) (result agen
 	return result, err
 }
 
-// atLeast returns the usage that the container reported, or the proxy's own token counts if those are higher.
+// atLeast returns `reported`, which is the usage that the container has reported. If the proxy has counted more tokens
+// in total, the token counts from `counted` replace the reported ones.
 func atLeast(reported, counted loop.Usage) loop.Usage {
 	if counted.Tokens() > reported.Tokens() {
 		reported.Input, reported.Output = counted.Input, counted.Output
@@ -165,7 +166,8 @@ func (w neverFails) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-// readAgent passes on the events among the container's messages, and returns the result.
+// readAgent reads the container's messages about an agent. It calls onEvent, if that is not nil, with each event, and
+// returns the agent's result. The result is nil if the container sent none.
 func readAgent(messages io.Reader, onEvent func(agent.Event)) (result *agent.Result, err error) {
 	lines := bufio.NewScanner(messages)
 	lines.Buffer(nil, maxAgentMessage)

@@ -51,7 +51,8 @@ func notApproved(requests devcontainer.Requests) error {
 		strings.Join(describe(requests), "; ")).Fix(howToApprove)
 }
 
-// approve asks the user to approve each new request, and stores the answer.
+// approve asks the user to approve the requests that are not approved yet, and stores the approvals. It returns an
+// error if the user refuses or cannot be asked.
 func (a approver) approve(requests devcontainer.Requests) error {
 	approved, err := a.approvals()
 	asked := approved.missing(requests)

@@ -30,7 +30,8 @@ type box struct {
 	sidecarDown error
 }
 
-// leave ends the session, and with it every program in the container.
+// leave stops the project's services in the container, and ends the session. That also ends the commands that the
+// session has started.
 func (b *box) leave() error {
 	if b.session == nil {
 		return nil
@@ -110,8 +111,8 @@ func (b *box) inside(command string) []string {
 	return []string{b.session.instance.Binary, "sandbox", command}
 }
 
-// fault handles an error that the container itself has caused. It ends the loop, so that no agent and no gate is
-// blamed, and returns the reason. It does nothing if err is nil.
+// fault handles an error that the container itself has caused. Unless ctx has already ended, it ends the loop, so that
+// no agent and no gate is blamed. It returns the reason, or nil if err is nil.
 func (b *box) fault(ctx context.Context, err error) error {
 	if err == nil {
 		return nil
@@ -128,7 +129,8 @@ func (b *box) fault(ctx context.Context, err error) error {
 	return err
 }
 
-// ensureSidecars waits until the container's sidecars are up and have the current files.
+// ensureSidecars waits until the container's sidecars are up and have the current files. If a required sidecar is down,
+// [box.serviceIsDown] decides whether that is an error.
 func (b *box) ensureSidecars(ctx context.Context, files projectFiles) error {
 	b.sidecarDown = b.session.sidecars.ensure(ctx, files)
 	if b.sidecarDown == nil || ctx.Err() != nil {
@@ -137,8 +139,8 @@ func (b *box) ensureSidecars(ctx context.Context, files projectFiles) error {
 	return b.serviceIsDown(b.sidecarDown)
 }
 
-// ensureServices waits until the services of the project's settings are up in the container. It writes a line to log
-// about any service or sidecar that is down.
+// ensureServices waits until the services of the project's settings are up in the container. If a service or a sidecar
+// is down, it says so in a line to the writer `log`, which may be nil.
 func (b *box) ensureServices(ctx context.Context, log io.Writer) error {
 	tell := func(down error) {
 		if down != nil && log != nil {

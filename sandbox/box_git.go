@@ -14,12 +14,14 @@ import (
 )
 
 // These scripts maintain the git repository in a container. From the user's repository it gets only the commits that
-// the host sends, with their history. The first argument of each script is the workspace's folder.
+// the host sends, with their history. Each script is called with the workspace's folder before its own arguments, and
+// runs in that folder.
 const (
 	gitPrelude = `cd "$1"; shift; git() { command git -c core.hooksPath=/dev/null -c gc.auto=0 "$@"; }
 `
-	// haveScript prepares the repository, and prints the commits that it has. Its arguments are the hash function, the
-	// shallow commits, the paths to exclude, and a git folder with a whole history to borrow objects from.
+	// haveScript prepares the repository, and prints commits that the host need not send. Its arguments are the hash
+	// function, the shallow commits, the paths to exclude, and a git folder with a whole history to borrow objects
+	// from.
 	haveScript = gitPrelude + `[ -f .git/HEAD ] || { rm -rf .git; git init -q --template= --object-format="$1"; }
 [ -z "$2" ] || printf %s "$2" >.git/shallow
 mkdir -p .git/info; printf %s "$3" >.git/info/exclude
@@ -47,7 +49,8 @@ type boxGit struct {
 	box *box
 	// branch is the name of the branch that is checked out in the container.
 	branch string
-	// at is the checkpoint whose commit should be the repository's HEAD. isPointed says that HEAD has been moved there.
+	// at is the checkpoint whose commit should be the repository's HEAD, or nil. isPointed says that HEAD has been
+	// moved to that commit.
 	at        *loop.Checkpoint
 	isPointed bool
 	// report is what the container said about its files and its git at the last fetch. strays lists the commits of the
@@ -67,7 +70,7 @@ func (g *boxGit) head() string {
 // project returns the project's repository on the host.
 func (g *boxGit) project() *repo.Repo { return g.box.run.git }
 
-// forget discards what is known about a repository whose container has gone.
+// forget discards what is known about the repository's state. It is called when the repository's container is closed.
 func (g *boxGit) forget() {
 	g.isPointed = false
 	g.report = twin.Report{}

@@ -44,8 +44,8 @@ func (b *builder) begin(stage string) {
 	b.sandbox.user.stage(stage)
 }
 
-// fetch pulls an image, unless the engine already has it for the given platform. With --rebuild it pulls the image
-// again, because the tag may have moved.
+// fetch pulls an image, unless the engine already has it for the given platform. With --rebuild it pulls an image that
+// came from a registry again, because the tag may have moved. If that second pull fails, the engine's copy is used.
 func (b *builder) fetch(ctx context.Context, name, platform string) error {
 	s := b.sandbox
 	found, err := s.engine.Image(ctx, name)

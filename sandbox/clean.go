@@ -101,7 +101,8 @@ func removeAll(ctx context.Context, s *Sandbox, volumes []string) (removed []str
 	if err != nil {
 		return nil, err
 	}
-	// The order is reversed so that sidecars go before their container, as Podman requires.
+	// The list is sorted by name, and a sidecar's name begins with its container's name. So the reverse order removes
+	// sidecars before their container, as Podman requires.
 	for _, c := range slices.Backward(containers) {
 		if err := s.engine.Remove(ctx, c.Name); err != nil {
 			return removed, err

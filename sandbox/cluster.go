@@ -11,7 +11,7 @@ import (
 // Cluster is a [Driver] whose containers are pods.
 type Cluster interface {
 	Driver
-	// Containers lists the project's pods or, with all, those of every project.
+	// Containers lists the project's pods. If `all` is set, it lists the pods of every project.
 	Containers(ctx context.Context, all bool) ([]Container, error)
 	// Clean removes everything that the project has on the cluster, and returns a list of what it removed.
 	Clean(ctx context.Context) (removed []string, err error)

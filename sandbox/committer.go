@@ -41,7 +41,8 @@ type committer struct {
 
 func (m *machine) committer() committer { return committer{m, m.run.git, m.guest.Setup} }
 
-// Commit makes a commit with the project's hooks.
+// Commit makes a commit, and runs the project's git hooks for it in the container. If the set-up has found that the
+// container lacks a program which the hooks need, the commit is made without them.
 func (m *machine) Commit(ctx context.Context, wanted repo.Commit) (string, error) {
 	return m.committer().commit(ctx, wanted)
 }
@@ -88,8 +89,8 @@ func (c committer) commit(ctx context.Context, wanted repo.Commit) (string, erro
 	if err != nil {
 		return "", err
 	}
-	// The hooks may have edited the message, so it is taken from the container's commit. But if that commit has another
-	// parent, a post-commit hook has added it, and its message is not used.
+	// The hooks may have edited the message, so it is taken from the container's commit. But if that commit has an
+	// unexpected parent, it is a further commit that a post-commit hook has made. The original message is then kept.
 	if made.Parent == wanted.Parent {
 		wanted.Message = made.Message
 	}
@@ -145,8 +146,9 @@ func (c committer) sendHooks(ctx context.Context) (string, error) {
 	return dir, nil
 }
 
-// missingProgram does a trial run of git's commit hooks in the container. It returns the name of a program that they
-// need and that the container lacks, or "". Hooks often use a program that only the user's own machine has.
+// missingProgram does a trial run of git's commit hooks in the container, on the commit of the checkpoint `origin`. It
+// returns the name of a program that they need and that the container lacks, or "". Hooks often use a program that only
+// the user's own machine has.
 func (c committer) missingProgram(ctx context.Context, origin loop.Checkpoint) string {
 	if origin.Head == "" || !c.mayHaveHooks() {
 		return ""

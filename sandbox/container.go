@@ -22,7 +22,7 @@ const (
 	roleLoop  = "loop"
 	// roleShared is the role of a loop's container that mounts the project's own folder, as it does with --bind.
 	roleShared = "shared"
-	// roleService is a sidecar.
+	// roleService is the role of a sidecar.
 	roleService = "service"
 )
 
@@ -133,7 +133,8 @@ func (c *container) enter(ctx context.Context) (_ *session, err error) {
 }
 
 // up returns the running container. It first creates the container if that is missing or does not fit the settings, and
-// restarts it if necessary. The parameter `alone` says that no other ralph process is using the container.
+// restarts it if necessary. The parameter `alone` says that no other ralph process is using the container. If another
+// process is using a container that must be replaced, up returns an error.
 func (c *container) up(ctx context.Context, alone bool) (engine.Container, error) {
 	definition, err := c.define(ctx, true)
 	if err != nil {
@@ -152,8 +153,8 @@ func (c *container) up(ctx context.Context, alone bool) (engine.Container, error
 		!c.sandbox.options.Rebuild && !c.isOutgrown(c.record.Image)
 	mounts, mountable := guard.Identify(slices.Collect(maps.Keys(c.record.ReadOnly)))
 	// If no other ralph is using the container, it is restarted in two cases. A loop's container may still have
-	// processes from the loop's last run. And if the host has replaced a file that is mounted read-only, only a restart
-	// mounts the new file.
+	// processes from the last time that the loop ran. And if the host has replaced a file that is mounted read-only,
+	// only a restart mounts the new file.
 	restart := alone && (c.role == roleShared || mountable && !maps.Equal(mounts, c.record.ReadOnly))
 	switch {
 	case current && found.Running && !restart:
@@ -223,8 +224,8 @@ func (c *container) create(ctx context.Context, definition *devcontainer.Definit
 	return errors.Join(err, saveErr)
 }
 
-// ownContainer returns the container that has a name, or one with no ID if there is none. It returns an error if that
-// container does not belong to this sandbox.
+// ownContainer returns the container with the given name. If there is none, the result has an empty ID. It returns an
+// error if the container does not belong to this sandbox.
 func (s *Sandbox) ownContainer(ctx context.Context, name string) (engine.Container, error) {
 	found, err := s.engine.Container(ctx, name)
 	if err == nil && found.ID != "" && found.Labels[labelOwner] != s.name {

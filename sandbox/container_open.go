@@ -96,14 +96,15 @@ func (c *container) open(ctx context.Context, s *session, running engine.Contain
 	return s.runHooks(ctx, attachHooks)
 }
 
-// files returns the project's work tree as the source of the files that sidecars get. Files that a clone would lack are
-// withheld.
+// files returns the project's work tree as the source of the files that sidecars get. Files that a git clone of the
+// project would lack, such as ignored files, are withheld.
 func (c *container) files(ctx context.Context) projectFiles {
 	return projectFiles{dir: c.sandbox.options.Project, withhold: c.sandbox.git().outsideClone(ctx)}
 }
 
-// setUp runs the steps that are due after a start, and those that are due once in a container's life. It records
-// success only afterwards, so a step that fails is tried again next time.
+// setUp prepares a container that has just started. It configures the home folder, starts the sidecars, and runs the
+// lifecycle commands for this start. In a new container it first runs the commands for its creation. It records success
+// only afterwards, so a step that fails is tried again next time.
 func (c *container) setUp(ctx context.Context, s *session) error {
 	var group errgroup.Group
 	group.Go(func() error { return s.configureHome(ctx) })

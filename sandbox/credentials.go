@@ -105,7 +105,7 @@ func (s *session) grant(ctx context.Context, a access) ([]string, error) {
 	return append(a.Env, a.BaseVariable+"="+inside.String()), err
 }
 
-// addTo adds the backend's hosts to a policy.
+// addTo adds the hosts that the backend needs, and its API keys, to the proxy's policy.
 func (a access) addTo(policy *proxy.Policy) {
 	https := func(hosts []string) (rules []proxy.Rule) {
 		for _, host := range hosts {
@@ -170,7 +170,7 @@ func (s *session) choose(ctx context.Context, choice agent.Choice) error {
 }
 
 // withoutKeys returns a copy of a tar archive of a backend's files, in which each API key that the backend uses is
-// replaced by its placeholder.
+// replaced by its placeholder. A key that is shorter than [proxy.MinSecret] is left as it is.
 func (s *session) withoutKeys(ctx context.Context, backend agent.Backend, archive []byte) ([]byte, error) {
 	authority, err := s.trust.authority()
 	if err != nil {

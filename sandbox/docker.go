@@ -10,7 +10,7 @@ import (
 	"ralph/loop"
 )
 
-// docker is the [Driver] of a Docker or Podman engine. A snapshot is an image.
+// docker is the [Driver] for a Docker or Podman engine. It stores a container's snapshot as an image.
 type docker struct {
 	sandbox *Sandbox
 	image   image

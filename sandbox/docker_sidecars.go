@@ -116,7 +116,8 @@ func (d dockerSidecars) replace(
 	return id, err
 }
 
-// spec returns the container that a service asks for, within the limits of the user's settings.
+// spec returns the description from which the engine creates a service's sidecar. It has what the service asks for,
+// within the limits of the user's settings. The parameter `key` is the [Copies.Key] of the files that the sidecar gets.
 func (d dockerSidecars) spec(service devcontainer.Service, key string) engine.Spec {
 	b := d.owner
 	spec := engine.Spec{

@@ -71,7 +71,7 @@ type Instance struct {
 	User    string
 	HasRoot bool
 	// IsConfined says that the container has its own files and its own loopback interface, and looks names up at
-	// [NameServer]. That is always so if HasRoot is set.
+	// [NameServer]. If HasRoot is set, ralph assumes this whatever the value of IsConfined.
 	IsConfined bool
 	// Seed is the path of a git folder that the image may contain, or "". The host does not send commits that this
 	// folder already has.
@@ -82,7 +82,7 @@ type Instance struct {
 	Dial func(ctx context.Context, user string) (*link.Link, error)
 	// Sidecars runs the services in Config.Services. None of them has been started yet.
 	Sidecars Sidecars
-	// WhyLost says why the links of a disposable container have broken.
+	// WhyLost returns the reason why the links to a disposable container, such as a pod, have broken. It may be nil.
 	WhyLost func() string
 	// Mishap is called after a program has failed. It describes the cause if that was the container, such as a lack of
 	// memory. It may be nil.

@@ -16,7 +16,7 @@ import (
 	"ralph/sandbox/internal/proxy"
 )
 
-// These paths exist in every image.
+// These are the paths that ralph uses in the images that it builds.
 const (
 	insideBinary = "/usr/local/bin/ralph"
 	historyDir   = "/var/ralph/history"
@@ -36,7 +36,8 @@ type image struct {
 }
 
 // define reads the project's devcontainer. If `remap` is set, the container's user gets the uid and gid of the host's
-// user, on engines where mounted files keep their owners.
+// user, on engines where mounted files keep their owners. A loop's container on a cluster gets its ids from the
+// Kubernetes settings instead.
 func (c *container) define(ctx context.Context, remap bool) (*devcontainer.Definition, error) {
 	o := devcontainer.Options{
 		Project: c.sandbox.options.Project, LookupEnv: c.sandbox.options.LookupEnv,
@@ -94,7 +95,7 @@ func imageKeyOf(definition *devcontainer.Definition) (string, error) {
 }
 
 // imageFor returns the image for a devcontainer's definition. It returns the image `earlier` if that is still up to
-// date, and otherwise builds a new one.
+// date and --rebuild is not set. Otherwise it builds a new one.
 func (c *container) imageFor(ctx context.Context, definition *devcontainer.Definition, earlier image) (image, error) {
 	key, err := imageKeyOf(definition)
 	if err != nil {

@@ -21,7 +21,7 @@ func (all projectImages) tag(key string) string { return all.project + ":" + key
 
 func (all projectImages) isOwn(name string) bool { return strings.HasPrefix(name, all.tag("")) }
 
-// has reports whether the engine still has an image and those of its services.
+// has reports whether the engine still has the image `img` and the images of all its services.
 func (all projectImages) has(ctx context.Context, img image) bool {
 	names := []string{all.tag(img.Key)}
 	for _, service := range img.Container.Services {
@@ -41,7 +41,8 @@ func (all projectImages) removeOutdated(ctx context.Context, earlier, current st
 	}
 }
 
-// remove removes the project's image with a key, and its services' images. An image that a container uses stays.
+// remove removes the project's image that is tagged with `key`, and the images of its services. An image that a
+// container uses stays.
 func (all projectImages) remove(ctx context.Context, key string) {
 	tags, _ := all.engine.Tags(ctx, all.project)
 	for _, tag := range tags {

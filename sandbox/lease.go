@@ -8,13 +8,14 @@ import (
 	"ralph/loop/config"
 )
 
-// lease is what the host remembers of a loop's sandbox between runs.
+// lease is what the host remembers about a loop's sandbox, so that a later ralph process can resume the loop.
 type lease struct {
-	// Settings are the sandbox settings of the loop's last run. A resumed loop uses them instead of its flags.
+	// Settings are the sandbox settings with which the loop last ran. A resumed loop uses them instead of its flags.
 	// Otherwise it could get more network access than before, if a variable or a settings file had restricted the
 	// network.
 	Settings config.Sandbox
-	// Running is true from the start of a run until the run has ended properly.
+	// Running is set when a [Run] starts, and cleared when that Run has ended properly. So it stays true if ralph is
+	// killed.
 	Running bool `json:"Away"`
 	// SetUp describes the snapshot, with the project's dependencies installed, that the loop's containers start from.
 	SetUp setUp

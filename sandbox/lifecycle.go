@@ -56,7 +56,8 @@ func (s *session) startOwnCommand(ctx context.Context) error {
 	return err
 }
 
-// probe learns the environment that the user's shell sets up.
+// probe reads the environment that the user's shell sets up in the container, and stores it in s.probed. It does
+// nothing if the devcontainer sets userEnvProbe to "none".
 func (s *session) probe(ctx context.Context) error {
 	probe, wanted := s.instance.Config.Probe()
 	if !wanted {

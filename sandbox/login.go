@@ -42,7 +42,8 @@ type login struct {
 
 func ownLogin(backend agent.Backend) string { return path.Join(loginDir, backend.Name, "login") }
 
-// keyedLogin names the file in the sandbox's state that holds the sandbox's own login, if that login has an API key.
+// keyedLogin returns the name of the file in the sandbox's state folder that holds a backend's login from `ralph
+// sandbox login`. That file is used only for a login with an API key, which must stay on the host.
 func keyedLogin(backend agent.Backend) string { return "login-" + backend.Name + ".json" }
 
 // find locates and reads a backend's stored login. It prefers one that `ralph sandbox login` has stored, and falls back
@@ -104,7 +105,7 @@ func (l *login) lend(ctx context.Context, stored []byte) error {
 	return l.write(ctx, stored)
 }
 
-// write replaces the login file that the agent works on.
+// write replaces the copy of the login file that the agent uses in the container.
 func (l *login) write(ctx context.Context, content []byte) error {
 	_, err := l.session.script(ctx, bytes.NewReader(content), writeScript, path.Join(l.Dir, l.File), "077")
 	return err
@@ -131,8 +132,8 @@ func (s *session) keepLogin(ctx context.Context, backend agent.Backend, content 
 	return err
 }
 
-// keep stores content as the sandbox's own login, in the container. The file is readable by all, because a shell and a
-// loop may run as different users.
+// keep stores `content` in the container, as the login that `ralph sandbox login` has made. The file is readable by
+// all, because a shell and a loop may run as different users.
 func (l *login) keep(ctx context.Context, content []byte) error {
 	_, err := l.session.script(ctx, bytes.NewReader(content), writeScript, l.own, "022")
 	return err

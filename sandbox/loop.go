@@ -10,8 +10,9 @@ import (
 	"ralph/loop/repo"
 )
 
-// keepTo replaces the sandbox's settings with those of a loop's last run. It keeps the user's current Kubernetes
-// settings if they name an image or a registry, because the user may have changed one of them to unblock the loop.
+// keepTo replaces the sandbox's settings with those that a loop last ran with, which are in the lease `last`. It keeps
+// the user's current Kubernetes settings if they name an image or a registry, because the user may have changed one of
+// them to unblock the loop.
 func (s *Sandbox) keepTo(last lease) {
 	present := s.settings.Kubernetes
 	s.settings = last.Settings
@@ -23,8 +24,8 @@ func (s *Sandbox) keepTo(last lease) {
 // loopName returns the prefix of the name of everything that is made for one loop.
 func (s *Sandbox) loopName(id string) string { return s.name + "-" + id }
 
-// Take starts a sandboxed loop, or continues an earlier loop that was started with the same request. It builds no
-// image, so it returns at once.
+// Take starts a sandboxed loop. Unless `fresh` is set, it continues an unfinished loop instead if one was started with
+// the same request. It builds no image, so it returns at once.
 func (s *Sandbox) Take(ctx context.Context, p *control.Project, d draft.Draft, fresh bool) (*control.Loop, error) {
 	if err := s.check(ctx, d.Contract.SCM.Branch); err != nil {
 		return nil, err

@@ -36,8 +36,9 @@ type machine struct {
 	tenure
 }
 
-// link starts the container and opens a link to it, unless it is linked already. The container starts from the snapshot
-// that the parameter `later` names. If `later` is "", it starts from from.Snapshot.
+// link starts the container and opens a link to it, unless it is linked already. The parameter `from` is the loop's
+// set-up. The container starts from the snapshot that the parameter `later` names, or from the set-up's snapshot if
+// `later` is "".
 func (m *machine) link(ctx context.Context, from setUp, later string) error {
 	if m.box.session != nil {
 		return nil
@@ -157,7 +158,8 @@ func (m *machine) Point(_ context.Context, at loop.Checkpoint) error {
 	return nil
 }
 
-// Strays returns the agent's stashes and branches that any fetch has found.
+// Strays returns the commits of the agent's own stashes and branches that have been copied from the container to the
+// host.
 func (m *machine) Strays(context.Context) []string { return m.git.strays }
 
 // IndexChanges returns the files that the agent has added to git's index, and the ignored files that it has removed
@@ -227,7 +229,8 @@ func (m *machine) runEntered(ctx context.Context, command proc.Command) (proc.Ex
 	return exit, err
 }
 
-// Installer returns a script that runs each of the project's installers whose program the container has.
+// Installer returns a shell script that installs the dependencies of the project in the given folder. The script skips
+// any package manager that the container lacks.
 func (*machine) Installer(project folder.Folder) string {
 	var steps []string
 	for _, command := range workspace.Installers(project, true) {
@@ -297,7 +300,8 @@ func (m *machine) fetch(ctx context.Context) (err error) {
 	return os.RemoveAll(m.box.markPath(markAway))
 }
 
-// Close removes the container, unless it holds work. The next program gets a new one.
+// Close ends the session and removes the container, so that the next program gets a new one. A container that may hold
+// files which the host lacks is not removed.
 func (m *machine) Close(ctx context.Context) error {
 	m.run.warm.wait()
 	defer m.run.room.set(m, absent)

@@ -21,13 +21,13 @@ type Container struct {
 // Inventory lists and removes what ralph has made for a project. It starts nothing.
 type Inventory struct{ sandbox *Sandbox }
 
-// Inventory returns the project's containers, pods, volumes and images.
+// Inventory returns an object with which to list and remove the project's containers, pods, volumes and images.
 func (s *Sandbox) Inventory() Inventory { return Inventory{s} }
 
 // Close closes the sandbox that the inventory belongs to.
 func (inv Inventory) Close() { inv.sandbox.Close() }
 
-// List returns the project's containers and pods or, with all, those of every project.
+// List returns the project's containers and pods. If `all` is set, it returns those of every project.
 func (inv Inventory) List(ctx context.Context, all bool) (list []Container, err error) {
 	s := inv.sandbox
 	list = []Container{}

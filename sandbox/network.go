@@ -59,7 +59,8 @@ func (n network) roots() *x509.CertPool {
 	return pool
 }
 
-// hint returns advice for a command that may have failed for lack of a network interface, as a firewall script does.
+// hint returns advice to add to the error of a command that may have failed for lack of a network interface, as a
+// firewall script does. It returns "" in the open network mode, where the container has an interface.
 func (n network) hint() string {
 	if n.mode == networkOpen {
 		return ""

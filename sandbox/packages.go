@@ -24,8 +24,10 @@ const sampleScript = `cd "$1"
 // askTimeout limits each script that finds out which hosts the package managers use.
 const askTimeout = time.Minute
 
-// learnHosts runs setUp with access to public hosts. It returns the hosts that setUp used and those that the package
-// managers are configured with, as HOST:PORT. From then on the container may download only from those.
+// learnHosts calls the function setUp while the container may reach every public host. It returns the hosts that setUp
+// used and those that the package managers are configured with, as HOST:PORT. The proxy then allows downloads from
+// those hosts. If there is no network, or if this is a shell that may reach every public host anyway, learnHosts only
+// calls setUp.
 func (s *session) learnHosts(ctx context.Context, setUp func() error) ([]string, error) {
 	// No hosts are learned if there is no network, or if this is a shell that may reach every public host. A shell's
 	// container is made again when its network mode changes, so it will not need the list later.

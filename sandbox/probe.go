@@ -9,8 +9,8 @@ import (
 	"time"
 )
 
-// serveProbe waits for an answer for probeTicks pauses of probeTick each. It counts pauses instead of using a deadline,
-// so that a process which gets little CPU time does not miss an answer.
+// These constants say how long serveProbe waits for an answer: probeTicks pauses of probeTick each. It counts pauses
+// instead of using a deadline, so that a process which gets little CPU time does not miss an answer.
 const (
 	probeTicks = 16
 	probeTick  = 25 * time.Millisecond

@@ -98,8 +98,8 @@ func first(seats []*seat, isWanted func(*seat) bool) *seat {
 func (r *room) spare(waiter *seat) *seat {
 	inUse := r.with(busy, held, idle)
 	found := first(r.with(idle), isForWork)
-	// The only container for gates is not removed for an agent if another agent has a container. The waiting agent can
-	// get that one later.
+	// If the gates have only one container, it is not removed for a waiting agent while another agent has a container.
+	// The waiting agent can take that other agent's place later.
 	gates := slices.DeleteFunc(slices.Clone(inUse), isForWork)
 	if found != nil && found.forChecks && !waiter.forChecks && len(gates) == 1 && len(inUse) > 1 {
 		return nil

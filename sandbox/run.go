@@ -29,13 +29,14 @@ type Needs struct {
 	ServiceLog io.Writer
 }
 
-// Run is the [workspace.Sandbox] of one run of a loop.
+// Run is the [workspace.Sandbox] of a loop. It lasts from when a ralph process starts or resumes the loop until that
+// process stops driving it.
 type Run struct {
 	sandbox *Sandbox
 	loop    *control.Loop
 	git     *repo.Repo
 	needs   Needs
-	// name is the prefix of the names of the run's containers.
+	// name is the prefix of the names of the loop's containers.
 	name    string
 	present presence
 	// stop ends the loop for a reason that is no program's fault.
@@ -58,8 +59,8 @@ type Run struct {
 	machines map[string]*machine
 }
 
-// Attach gives a loop its sandbox. Drive the loop with the returned context, which ends if a container is lost. Close
-// the run after the loop has ended, even if Attach returns an error.
+// Attach gives a loop its sandbox. Drive the loop with the returned context, which ends if a container fails and cannot
+// be replaced. Close the returned Run after the loop has ended, even if Attach returns an error.
 func (s *Sandbox) Attach(ctx context.Context, l *control.Loop, needs Needs) (context.Context, *Run, error) {
 	r := &Run{
 		sandbox: s, loop: l, needs: needs, name: s.loopName(l.ID), present: s.state.presenceIn(roleLoop),
@@ -120,8 +121,8 @@ func (r *Run) start(ctx context.Context) error {
 	}
 	if s.settings.Bind {
 		r.shared = newSharedBox(r)
-		// The container is started now, before the host's git runs, because starting it undoes any dangerous change
-		// that a killed run has left in the project's folder.
+		// The container is started now, before the host's git runs. Starting it undoes any dangerous change that is
+		// left in the project's folder because an earlier ralph process was killed.
 		if err := r.shared.start(ctx); err != nil {
 			return err
 		}
@@ -195,7 +196,7 @@ func (r *Run) Doubts(changed []string) []string {
 	return doubts
 }
 
-// Getenv returns a variable as the loop's containers have it.
+// Getenv returns the value that an environment variable has in the loop's containers, or "" if it is not set there.
 func (r *Run) Getenv(name string) string {
 	for _, entry := range slices.Backward(r.environ()) {
 		if value, found := strings.CutPrefix(entry, name+"="); found {
@@ -235,7 +236,7 @@ func (r *Run) Close(ctx context.Context) error {
 }
 
 // removeSpareContainers removes this loop's containers, and those of any loop that no process drives. A container that
-// holds work is only stopped.
+// may hold files which the host lacks is only stopped.
 func (r *Run) removeSpareContainers(ctx context.Context) error {
 	s := r.sandbox
 	names, err := s.driver.List(ctx)

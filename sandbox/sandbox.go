@@ -1,8 +1,9 @@
 // Package sandbox runs shells and loops in a project's devcontainer.
 //
-// A container has no network and holds no API key. Everything that it needs travels over one exec, whose other end is
-// ralph's own program (see internal/link). That includes its commands, their credentials, and the connections that a
-// proxy on the host checks. The host treats everything that comes back as untrusted data.
+// A container holds no API key, and has no network unless the user chooses --network open. Everything that it needs
+// travels over one exec, whose other end is ralph's own program (see internal/link). That includes its commands, their
+// credentials, and the connections that a proxy on the host checks. The host treats everything that comes back as
+// untrusted data.
 package sandbox
 
 import (
@@ -41,7 +42,8 @@ type Options struct {
 	// Settings configure the containers. Settings.Contract.Agents lists the agents that will run in them.
 	Settings  config.Settings
 	LookupEnv func(string) (string, bool)
-	// Driver makes the containers of loops in place of the Docker engine, unless it is nil.
+	// Driver, if it is not nil, makes the loops' containers. It then replaces the driver that the settings would
+	// choose.
 	Driver Driver
 	// Cluster returns the driver to use if the settings choose Kubernetes as the engine.
 	Cluster func(Project) (Cluster, error)
@@ -95,7 +97,8 @@ func newSandbox(o Options) (*Sandbox, error) {
 	return s, s.configure(o.Settings.Contract.Agents)
 }
 
-// configure reads the network from the settings, and sets the agents whose programs and credentials the containers get.
+// configure reads the network mode and the allowed hosts from the settings. It also records the given agents as those
+// whose programs and credentials the containers get.
 func (s *Sandbox) configure(agents []loop.Agent) (err error) {
 	s.network, err = newNetwork(s.settings)
 	if err != nil {
@@ -105,7 +108,8 @@ func (s *Sandbox) configure(agents []loop.Agent) (err error) {
 	return err
 }
 
-// Open connects to the engine. It makes nothing yet.
+// Open returns a project's sandbox, and connects to the Docker engine or the cluster that the options choose. It makes
+// no image and no container yet.
 func Open(ctx context.Context, o Options) (*Sandbox, error) {
 	s, err := newSandbox(o)
 	if err != nil {

@@ -18,8 +18,8 @@ import (
 	"ralph/sandbox/internal/link"
 )
 
-// A ralph in each container keeps the project's services running there. The host first sends it the list of services.
-// After that, it sends an empty object each time the services must be up.
+// A ralph process in each container keeps the project's services running there. The host first sends that process the
+// list of services. After that, the host sends an empty JSON object each time the services must be up.
 
 // isSidecar reports whether a service from the settings can run as a sidecar. It can if it names an image, and has no
 // start command and no build command.
@@ -63,7 +63,7 @@ func isOptionalService(all []config.Service, name string) bool {
 
 // forGuest returns the list of services to send to the ralph in a container. The host starts the sidecars. So each
 // sidecar is replaced by a service that starts nothing, and only waits until the sidecar's port or health address
-// answers.
+// answers. A sidecar that has neither is left out.
 func forGuest(all []config.Service) []config.Service {
 	seen := []config.Service{}
 	for _, s := range all {

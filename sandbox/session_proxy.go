@@ -18,20 +18,22 @@ import (
 // proxyPort is the proxy's port for the first session in a container. A second session gets the next port.
 const proxyPort = 3128
 
-// NameServer is where a container's DNS queries are answered.
+// NameServer is the address in a container at which ralph answers DNS queries.
 const NameServer = "127.0.0.53"
 
 // ConnectCommand is the hidden subcommand of `ralph sandbox` that must call [Connect].
 const ConnectCommand = "connect"
 
-// Connect is SSH's ProxyCommand inside a container.
+// Connect connects to a host and port through the proxy at proxyAddress, and joins that connection to `in` and `out`.
+// SSH runs it as its ProxyCommand inside a container.
 func Connect(ctx context.Context, proxyAddress, host, port string, in io.Reader, out io.Writer) error {
 	return proxy.Connect(ctx, proxyAddress, net.JoinHostPort(host, port), in, out)
 }
 
 // connect starts the proxy for the container, and returns the variables that make programs use it. The parameter
-// `packages` lists the hosts that the container may download from. Except in the open network mode, the container has
-// no network interface, so without the proxy it reaches nothing.
+// `packages` lists the hosts that the container may download from. In the network mode "none" it returns no variables.
+// In the mode "open" the container has a network of its own, so connect returns only the variables that name the
+// proxy's certificate.
 func (s *session) connect(_ context.Context, packages []string) ([]string, error) {
 	s.proxy = proxy.New(s.policy(packages), proxy.Options{
 		Authority: s.trust.authority, Roots: s.sandbox.network.roots, Ledger: &s.sandbox.ledger,
@@ -61,8 +63,9 @@ func (s *session) connect(_ context.Context, packages []string) ([]string, error
 	if err != nil {
 		return nil, err
 	}
-	// Maven and Gradle are given the proxy as Java options, because Java ignores the proxy variables. Without a proxy
-	// setting, a program's connections are forwarded only on the usual ports.
+	// Maven and Gradle are given the proxy as Java options, because Java ignores the proxy variables. A program that
+	// does not use the proxy can still reach an allowed host, but only on the ports that the policy names, or on 22, 80
+	// and 443 if it names none.
 	host, port, _ := net.SplitHostPort(address)
 	java := strings.NewReplacer("HOST", host, "PORT", port).Replace("-Dhttp.proxyHost=HOST -Dhttp.proxyPort=PORT " +
 		"-Dhttps.proxyHost=HOST -Dhttps.proxyPort=PORT -Daether.connector.http.useSystemProperties=true")

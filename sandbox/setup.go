@@ -21,8 +21,8 @@ import (
 	"ralph/loop/workspace/worktree"
 )
 
-// setUp describes the container snapshot that a loop's containers start from. The dependencies of the user's own commit
-// are installed in it, and no agent has run in it.
+// setUp describes the container snapshot that a loop's containers start from. The snapshot has the dependencies that
+// the project had when the loop started, and no agent has run in it.
 type setUp struct {
 	Snapshot string
 	// ImageKey is the key of the image that the snapshot was made from.
@@ -40,7 +40,8 @@ type setUp struct {
 // setUpName is the name of the copy of the project that ralph uses to make the container snapshot of a [setUp].
 const setUpName = "setup"
 
-// setUps provides the set-up snapshot for one run of a loop. It makes the snapshot, or reuses one from an earlier run.
+// setUps provides the set-up snapshot for one [Run] of a loop. It makes the snapshot, or reuses one that was made
+// earlier.
 type setUps struct {
 	run      *Run
 	imageKey string
@@ -95,9 +96,10 @@ func (all *setUps) chooseForOrigin(ctx context.Context, origin loop.Checkpoint) 
 
 func setUpRecord(snapshot string) string { return "setup-" + snapshot + ".json" }
 
-// get returns the loop's set-up snapshot. If the snapshot from the loop's last run is gone, get makes a new one. An
-// agent may have changed the set-up scripts by then. So the scripts may reach only the hosts that the earlier set-up
-// used, and no other loop reuses the new snapshot.
+// get returns the loop's set-up snapshot, and makes it if it does not exist. If a resumed loop has lost its earlier
+// snapshot, an agent may have changed the set-up scripts since then. So the scripts do not get the usual access to all
+// public hosts, but may download from the hosts that the earlier set-up used. No other loop reuses a snapshot that get
+// has made.
 func (all *setUps) get(ctx context.Context) (setUp, error) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
@@ -222,7 +224,7 @@ func (all *setUps) make(ctx context.Context, origin loop.Checkpoint, made *setUp
 	if err != nil {
 		return err
 	}
-	// An error from Close is ignored, because the end of the run removes whatever is left.
+	// An error from Close is ignored, because [Run.Close] later removes any container that is left.
 	defer func() { _ = files.Close(context.WithoutCancel(ctx)) }()
 	if err := files.Reset(ctx, origin); err != nil {
 		return err

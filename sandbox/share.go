@@ -92,7 +92,8 @@ func (s *session) copyAgentHomes(ctx context.Context) error {
 	return nil
 }
 
-// filesIn lists the files below dir, without the top-level names in skip.
+// filesIn lists the files and folders in `dir`, at any depth. It leaves out the top-level entries that `skip` names,
+// with everything in them.
 func filesIn(dir fs.FS, skip []string) (names []string) {
 	_ = fs.WalkDir(dir, ".", func(name string, entry fs.DirEntry, err error) error {
 		switch skipped := slices.Contains(skip, name); {
@@ -106,7 +107,8 @@ func filesIn(dir fs.FS, skip []string) (names []string) {
 	return names
 }
 
-// pack writes a tar archive of the named files. It follows links to files, which dotfile managers make.
+// pack writes a tar archive of the named files in `dir`, and skips any that is not a regular file. It follows symlinks
+// to files, because dotfile managers make such links.
 func pack(w io.Writer, dir fs.FS, names []string) error {
 	archive := tar.NewWriter(w)
 	for _, name := range names {

@@ -21,8 +21,8 @@ type Size = link.Size
 type Command struct {
 	// Argv is the command. If it is empty, the user's login shell runs.
 	Argv []string
-	// Dir is the folder to start in, as a path on the host. If it is the project's root, the command starts in the
-	// devcontainer's workspaceFolder.
+	// Dir is the folder to start in, as a path on the host. If it is the project's root, or is outside the project, the
+	// command starts in the devcontainer's workspaceFolder.
 	Dir            string
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer

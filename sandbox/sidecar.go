@@ -173,8 +173,9 @@ func (k *sidecarKeeper) await(ctx context.Context, service devcontainer.Service)
 	}
 }
 
-// whyNotReady says why a sidecar is not ready, or returns nil. One of the sidecar's ports must be open even if the
-// health check passes, because Postgres's check passes while the server is still making its first database.
+// whyNotReady says why a sidecar is not ready, or returns nil. If the sidecar has ports, one of them must be open even
+// if the health check passes. That is because Postgres's check passes while the server is still making its first
+// database.
 func (k *sidecarKeeper) whyNotReady(ctx context.Context, service devcontainer.Service) error {
 	if service.RunsOnce {
 		return errors.New("it is still running")

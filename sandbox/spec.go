@@ -43,7 +43,8 @@ func (c *container) key(imageKey string) string {
 		c.sandbox.settings.Shares(shareSSH), c.sandbox.settings.Shares(shareAgentHome))
 }
 
-// user returns the user that runs the container's commands. That is root if root owns the mounted work tree.
+// user returns the user that runs the container's commands. That is the devcontainer's remote user, or root if the
+// mounted work tree belongs to root inside the container.
 func (c *container) user() string {
 	info := c.record.Image.Engine
 	if c.bind && sharesOwners(c.sandbox.engine) && (os.Getuid() == 0 || info.Rootless && !info.Podman) {
@@ -52,7 +53,8 @@ func (c *container) user() string {
 	return c.record.Image.Container.RemoteUser
 }
 
-// spec returns the container that the image asks for, within the limits of the user's settings.
+// spec returns the description from which the engine creates the container. It has what the devcontainer asks for,
+// within the limits of the user's settings.
 func (c *container) spec(ctx context.Context) (engine.Spec, error) {
 	img := c.record.Image
 	config := img.Container
@@ -84,7 +86,8 @@ func (c *container) spec(ctx context.Context) (engine.Spec, error) {
 		spec.ExtraHosts = append(slices.Clip(spec.ExtraHosts), name+":127.0.0.1")
 	}
 	if c.bind && img.Engine.Podman {
-		// Without this option, SELinux would hide the work tree.
+		// SELinux labelling is turned off for the container, because SELinux would otherwise deny it access to the
+		// mounted work tree.
 		spec.SecurityOpt = append(slices.Clip(spec.SecurityOpt), "label=disable")
 		if img.Engine.Rootless {
 			spec.UserNS = "keep-id"
@@ -116,9 +119,9 @@ func (c *container) named(mount devcontainer.Mount) devcontainer.Mount {
 	return mount
 }
 
-// limit sets a container's limits on CPUs, memory and processes in `run`. By default the container gets three quarters
-// of the memory of the engine's machine. It gets all CPUs but one, or all of them if there are at most two. The project
-// may ask for less than the user's limits, but never for more.
+// limit sets a container's limits on CPUs, memory and processes in `run`, as far as the engine supports such limits. By
+// default the container gets three quarters of the memory of the engine's machine. It gets all CPUs but one, or all of
+// them if there are at most two. The project may ask for less than the user's limits, but never for more.
 func (c *container) limit(run *devcontainer.RunArgs, info engine.Info) {
 	if !info.Limits {
 		c.sandbox.user.note("this engine cannot limit a container's memory or processes")
@@ -137,7 +140,8 @@ func (c *container) limit(run *devcontainer.RunArgs, info engine.Info) {
 	}
 	lower(&run.Memory, cmp.Or(c.sandbox.settings.Memory, info.Memory/4*3))
 	if run.MemorySwap < run.Memory || run.MemorySwap > 2*run.Memory {
-		// Zero is the engine's default, which is as much swap as memory.
+		// The requested swap limit is out of range, so it is reset to zero. Zero is the engine's default, which allows
+		// as much swap as memory.
 		run.MemorySwap = 0
 	}
 	lower(&run.PidsLimit, cmp.Or(c.sandbox.settings.PIDs, defaultPIDs))
@@ -215,10 +219,10 @@ func (c *container) mounts(ctx context.Context) ([]devcontainer.Mount, error) {
 	return mounts, nil
 }
 
-// unshared returns the devcontainer's mounts that a loop's container may have. It drops volumes, and any mount that
-// overlaps the workspace, because through them an agent could change the files of the gates, another project or the
-// user. A volume under /var/lib is replaced by a new one, because a daemon's data may need a real file system. A volume
-// that is shared with a sidecar is kept.
+// unshared returns the devcontainer's mounts that a loop's container may have. It drops any mount that overlaps the
+// workspace, and most volumes, because through them an agent could change the files of the gates, another project or
+// the user. Two kinds of volume stay. A volume that is shared with a sidecar is kept. A volume under /var/lib is
+// replaced by a new one, because a daemon's data may need a real file system.
 func unshared(c devcontainer.Container) []devcontainer.Mount {
 	var kept []devcontainer.Mount
 	for _, mount := range c.Mounts {

@@ -29,7 +29,7 @@ type tenure struct {
 
 // Hold keeps a disposable container for a series of programs, until Release. It starts the container at once, so that
 // the wait for one does not use up a gate's time limit. The result isNew says that the container has been replaced
-// since the last Hold.
+// since the last Hold. If containers are not disposable, Hold does nothing.
 func (m *machine) Hold(ctx context.Context) (isNew bool, err error) {
 	if !m.run.isDisposable {
 		return false, nil
@@ -91,8 +91,9 @@ func (m *machine) isLost(err error) bool {
 		(errors.Is(err, link.ErrBroken) || m.box.session != nil && m.box.session.link.IsBroken())
 }
 
-// fault handles an error that the container itself has caused. The loss of a disposable container ends only the current
-// turn or step. Any other error goes to [box.fault], which ends the loop.
+// fault handles an error that the container itself has caused. The loss of a disposable container normally ends only
+// the current turn or step. It ends the loop if it keeps happening, or if a gate's step cannot be done again. Any other
+// error goes to [box.fault], which ends the loop.
 func (m *machine) fault(ctx context.Context, err error) error {
 	lost, isLost := errors.AsType[*workspace.LostError](m.unlessLost(ctx, err))
 	if !isLost {

@@ -85,7 +85,7 @@ type toolServer struct {
 	turn *toolTurn
 }
 
-// toolTurn is the run of an agent on whose behalf commands are run.
+// toolTurn is one run of an agent. The host runs that agent's ralph commands with this context and these variables.
 type toolTurn struct {
 	ctx   context.Context //nolint:containedctx // the calls arrive on goroutines of the link
 	env   []string

@@ -112,8 +112,9 @@ func (t *trustStore) authority() (*proxy.Authority, error) {
 	return stored, nil
 }
 
-// renew makes a new certificate authority, and makes the container's programs trust it. It also sends their DNS queries
-// to ralph. Call it after each start of the container.
+// renew makes a new certificate authority for the proxy. If the proxy may decrypt any of the container's connections,
+// renew then calls install, which makes the container's programs trust that authority. Call renew after each start of
+// the container.
 func (t *trustStore) renew(ctx context.Context) error {
 	authority, err := proxy.NewAuthority()
 	if err != nil {
@@ -141,7 +142,9 @@ func (t *trustStore) renew(ctx context.Context) error {
 	return t.install(ctx)
 }
 
-// install adds the session's authority to those that the container's programs trust already.
+// install adds the proxy's certificate authority to those that the container's programs trust already. If it can run as
+// root and the network mode is not "open", it also points /etc/resolv.conf at ralph's name server, unless that file is
+// mounted from the host.
 func (t *trustStore) install(ctx context.Context) error {
 	authority, err := t.authority()
 	if err != nil {

@@ -13,6 +13,7 @@ import (
 
 // withheld lists the protected files that no container of the loop gets. Those are the files that git ignores and the
 // local settings, since either may hold a secret. The prompts and scripts in .ralph and .github/hooks are not withheld.
+// With --bind the project's folder is mounted, so the list is empty.
 func (r *Run) withheld(ctx context.Context) ([]string, error) {
 	s, err := r.loop.State()
 	if err != nil || r.shared != nil {

@@ -153,7 +153,8 @@ func (e *Engine) Container(ctx context.Context, name string) (Container, error) 
 	return found, nil
 }
 
-// Containers lists the containers that carry label, which is KEY or KEY=VALUE.
+// Containers lists the running and stopped containers that have the given label. The parameter `label` is KEY or
+// KEY=VALUE.
 func (e *Engine) Containers(ctx context.Context, label string) ([]Container, error) {
 	options := container.ListOptions{All: true, Filters: filters.NewArgs(filters.Arg("label", label))}
 	list, err := e.api.ContainerList(ctx, options)
@@ -185,7 +186,8 @@ func (e *Engine) StopGently(ctx context.Context, id string) error {
 	return failure("stop the container", ignoreMissing(e.api.ContainerStop(ctx, id, container.StopOptions{})))
 }
 
-// Remove removes a container and its unnamed volumes, running or not.
+// Remove removes a container, even if it is running, together with its unnamed volumes. It succeeds if the container
+// does not exist.
 func (e *Engine) Remove(ctx context.Context, id string) error {
 	err := e.api.ContainerRemove(ctx, id, container.RemoveOptions{Force: true, RemoveVolumes: true})
 	return failure("remove the container", ignoreMissing(err))
@@ -243,7 +245,7 @@ type Process struct {
 	attached types.HijackedResponse
 }
 
-// Exec starts argv in a container.
+// Exec starts the command line `argv` in a container as the given user, and returns the process's standard streams.
 func (e *Engine) Exec(ctx context.Context, id, user string, argv []string) (*Process, error) {
 	exec, err := e.api.ContainerExecCreate(ctx, id, container.ExecOptions{
 		User: user, Cmd: argv, WorkingDir: "/", AttachStdin: true, AttachStdout: true, AttachStderr: true,

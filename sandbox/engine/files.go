@@ -16,7 +16,8 @@ func (e *Engine) Unpack(ctx context.Context, id, dir string, archive io.Reader) 
 	return failure("copy files into the container", err)
 }
 
-// Pack writes a tar archive of a folder of a container. Its entries start with that folder's own name.
+// Pack writes a tar archive of the folder `dir` in a container. The name of each entry starts with the last element of
+// `dir`.
 func (e *Engine) Pack(ctx context.Context, id, dir string, archive io.Writer) error {
 	content, _, err := e.api.CopyFromContainer(ctx, id, dir)
 	if err == nil {

@@ -30,7 +30,8 @@ type Image struct {
 	IsPulled bool
 }
 
-// Image inspects the image that name refers to.
+// Image inspects the image with the given name. If the engine has no such image, the result has an empty ID, and the
+// error is nil.
 func (e *Engine) Image(ctx context.Context, name string) (Image, error) {
 	found, err := e.api.ImageInspect(ctx, name)
 	if err != nil {

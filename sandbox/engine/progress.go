@@ -84,7 +84,8 @@ func readTrace(trace []byte, step, output func(string)) {
 	}
 }
 
-// fields yields each value of one length-delimited field of a protobuf message.
+// fields yields each value of the field with the number `want` in a protobuf message. It yields only length-delimited
+// values, such as strings and nested messages.
 func fields(message []byte, want protowire.Number) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
 		for rest := message; len(rest) > 0; {

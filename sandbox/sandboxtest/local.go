@@ -41,7 +41,8 @@ func (l *Local) snapshot(name string) string  { return filepath.Join(l.Dir, "sna
 // Check always succeeds, because this driver needs nothing in order to make a container.
 func (*Local) Check(context.Context) error { return nil }
 
-// Prepare has nothing to build.
+// Prepare builds nothing, because this driver has no images. It reports the containers as disposable if Room sets a
+// limit.
 func (l *Local) Prepare(context.Context) (sandbox.Prepared, error) {
 	return sandbox.Prepared{Key: "local", AreDisposable: l.Room > 0}, nil
 }
@@ -66,7 +67,8 @@ func (l *Local) makeFolder(spec sandbox.Spec) (bool, error) {
 	return hasRoom, err
 }
 
-// Up makes the container's folders.
+// Up ends any processes that the container has, and makes its folders if they are missing. If Room allows no further
+// container, Up waits until there is room.
 func (l *Local) Up(ctx context.Context, spec sandbox.Spec) (sandbox.Instance, error) {
 	dir := l.container(spec.Name)
 	if err := l.Stop(ctx, spec.Name); err != nil {
@@ -158,7 +160,7 @@ func (l *Local) Down(ctx context.Context, name string) error {
 	return filecopy.RemoveAll(l.container(name))
 }
 
-// List names the containers.
+// List returns the names of the containers.
 func (l *Local) List(context.Context) ([]string, error) { return names(l.container("")), nil }
 
 // Save copies the container's folder.

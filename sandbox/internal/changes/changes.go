@@ -159,7 +159,7 @@ func (p packer) addContent(path string, header *tar.Header) error {
 // zstdMagic holds the bytes with which a zstd stream begins.
 const zstdMagic = "\x28\xb5\x2f\xfd"
 
-// Unpack writes the files of a tar, which may be compressed, below root.
+// Unpack extracts a tar archive into the folder `root`. The archive may be compressed with zstd.
 func Unpack(r io.Reader, root string) error {
 	buffered := bufio.NewReader(r)
 	r = buffered
@@ -187,7 +187,8 @@ func Unpack(r io.Reader, root string) error {
 			folders = append(folders, header)
 		}
 	}
-	// A folder gets its mode only once it is full, because it may be read-only, as Go's module folders are.
+	// The folders get their modes only after all the files have been written, because a folder may be read-only, as
+	// Go's module folders are.
 	for _, header := range slices.Backward(folders) {
 		restoreStatus(filepath.Join(root, header.Name), header)
 	}

@@ -3,7 +3,7 @@
 //
 // The guarded files that exist are mounted read-only. That does not cover a file that is created later, and Linux drops
 // the mount of a file that the host replaces, as git does with its config. So the same paths are also compared
-// afterwards, and any change is undone.
+// afterwards, and any change is undone, except for harmless edits that everyday git commands make.
 package guard
 
 import (
@@ -25,7 +25,7 @@ import (
 )
 
 const (
-	// maxCopy is how many bytes of content a snapshot keeps for one guarded file or folder. For a file that does not
+	// maxCopy is how many bytes of content a [Snapshot] keeps for one guarded file or folder. For a file that does not
 	// fit, it keeps only the size and the time of the last change.
 	maxCopy = 1 << 20
 	// linkDepth is how many levels of the .ralph folder are searched for symlinks. That is enough to reach a loop's
@@ -44,7 +44,8 @@ type Guard struct {
 // changes if the file is replaced.
 type Mounts map[string]string
 
-// ReadOnly returns the paths to mount read-only. None has a symlink in it, which the engine would follow.
+// ReadOnly returns the guarded paths to mount read-only. It leaves out any path that does not exist, and any that leads
+// through a symlink, because the engine would follow the link.
 func (g Guard) ReadOnly() []string {
 	var paths []string
 	for _, p := range g.fixed() {
@@ -71,7 +72,7 @@ func Identify(paths []string) (Mounts, bool) {
 
 func (m Mounts) intact(path string) bool { return m[path] != "" && m[path] == identity(path) }
 
-// file records the state of one file, folder or symlink in a snapshot.
+// file records the state of one file, folder or symlink in a [Snapshot].
 type file struct {
 	Mode fs.FileMode
 	// Content is a file's content or a symlink's target. If a file is too large or cannot be read, Stamp holds its size
@@ -100,8 +101,8 @@ type Copy struct {
 	Files map[string]file
 }
 
-// Take makes a snapshot of the guarded paths. The parameter `earlier` is a previous snapshot, and may be zero. If it
-// had no nested repositories and git's index has not changed, Take does not search for them again.
+// Take records the current state of the guarded paths. The parameter `earlier` is a previous result of Take, and may be
+// zero. If `earlier` had no nested repositories and git's index has not changed, Take does not search for them again.
 func (g Guard) Take(ctx context.Context, earlier Snapshot) Snapshot {
 	s := Snapshot{Nested: earlier.Nested, Index: g.indexStamp()}
 	if s.Index == "" || s.Index != earlier.Index || len(s.Nested) > 0 {
@@ -161,8 +162,9 @@ func read(p place) map[string]file {
 // is kept at the path Saved.
 type Disarmed struct{ Path, Saved string }
 
-// Disarm restores every guarded path that has changed since the snapshot. It skips a file that is still mounted
-// read-only, because only the host can have changed that.
+// Disarm undoes the changes to guarded paths since the [Snapshot] s was taken, and returns what it has undone. It does
+// not bring back a guarded path that has been deleted, and it leaves harmless edits to git's config alone. It also
+// skips a file that is still mounted read-only, because only the host can have changed that.
 func (g Guard) Disarm(ctx context.Context, s Snapshot, mounts Mounts) ([]Disarmed, error) {
 	before := map[place]map[string]file{}
 	for _, c := range s.Places {
@@ -190,7 +192,8 @@ func (g Guard) Disarm(ctx context.Context, s Snapshot, mounts Mounts) ([]Disarme
 	return disarmed, errors.Join(errs...)
 }
 
-// harmlessAt reports whether a change is of the kind that `git init`, `git push -u` or `git worktree add` makes.
+// harmlessAt reports whether the change to the guarded file at p is harmless, like those that `git init`, `git push -u`
+// or `git worktree add` makes.
 func harmlessAt(ctx context.Context, p place, before, after map[string]file) bool {
 	now, isFile := after["."]
 	if !isFile || !now.Mode.IsRegular() || now.Stamp != "" {
@@ -205,8 +208,8 @@ func harmlessAt(ctx context.Context, p place, before, after map[string]file) boo
 	return false
 }
 
-// putBack renames the file or folder at p, and restores the given files in its place. It returns the new path of what
-// it renamed.
+// putBack renames the file or folder at p, and restores the given files in its place. It cannot restore a file whose
+// content was not recorded, such as a very large one. It returns the new path of what it renamed.
 func putBack(p place, files map[string]file) (string, error) {
 	root, err := os.OpenRoot(p.Root)
 	if err != nil {

@@ -40,7 +40,8 @@ const (
 // maxConnections is the most connections from a container that the host keeps open at once.
 const maxConnections = 512
 
-// PingEvery is how often the container's end sends a ping.
+// PingEvery is how often the container's end of a link sends the host a ping, to find out whether the host is still
+// there.
 const PingEvery = 15 * time.Second
 
 // ErrBroken says that the link is lost, because the container or the engine has stopped.
@@ -64,7 +65,7 @@ type Link struct {
 // Open starts a link on the stdio of a process that calls [Serve].
 func Open(stdio io.ReadWriteCloser) (*Link, error) {
 	config := &ssh.ClientConfig{HostKeyCallback: ssh.InsecureIgnoreHostKey()} //nolint:gosec // see the package comment
-	// This key exchange is the quickest.
+	// Curve25519 is the only key exchange that is offered, because it is the quickest.
 	config.KeyExchanges = []string{ssh.KeyExchangeCurve25519}
 	conn, channels, requests, err := ssh.NewClientConn(pipe{ReadWriteCloser: stdio}, "", config)
 	if err != nil {
@@ -159,8 +160,8 @@ type Command struct {
 	Env []string
 	// Terminal gives the command a terminal of this size, unless it is nil. All output then goes to Stdout.
 	Terminal *Size
-	// Contain says that all the command's descendants are killed when it ends. Otherwise any daemon that it has started
-	// keeps running.
+	// Contain says that the command's descendants are killed when it ends, except those that the user may not kill,
+	// such as root's. Otherwise any daemon that it has started keeps running.
 	Contain bool
 
 	Stdin          io.Reader   `json:"-"`
@@ -249,7 +250,7 @@ func encode[T any](value T) []byte {
 	return data
 }
 
-// pipe presents the standard streams as a net.Conn. The SSH transport sets no deadlines.
+// pipe presents the standard streams as a net.Conn. It does not support deadlines, which the SSH transport never sets.
 type pipe struct{ io.ReadWriteCloser }
 
 func (pipe) LocalAddr() net.Addr              { return &net.UnixAddr{} }

@@ -23,7 +23,8 @@ const (
 const downloadHeaders = `Accept Accept-Encoding Authorization Cache-Control Git-Protocol If-Modified-Since If-None-Match
 	If-Range Range User-Agent`
 
-// download passes a request on to a package host, unless it is an upload.
+// download passes a request on to a package host. It returns a Denial if the request is an upload, is too large, or
+// would take the loop past [MaxCounted].
 func (p *Proxy) download(w http.ResponseWriter, r *http.Request, to Rule, at *url.URL) error {
 	deny := func(why string) error { return &Denial{Target: to.String(), Why: why} }
 	reads := (r.Method == http.MethodGet || r.Method == http.MethodHead) && r.ContentLength == 0

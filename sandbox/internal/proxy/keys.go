@@ -55,9 +55,9 @@ func (p *Proxy) issue(token string) {
 	p.issued[token] = true
 }
 
-// withKeys returns a copy of the request in which each placeholder is replaced by its real API key. The copy asks for
-// an uncompressed reply, so that the proxy can read it. Any other header that might hold a credential or redirect the
-// call is removed.
+// withKeys returns a copy of the request with the real API keys in place of their placeholders, in the credential
+// headers and in the query parameter "key". The copy asks for an uncompressed reply, so that the proxy can read it. Any
+// other header that might hold a credential or redirect the call is removed.
 func withKeys(ctx context.Context, r *http.Request, keys []Model) *http.Request {
 	r = r.Clone(ctx)
 	suspect := strings.Fields("auth token key secret cookie signature override forwarded -url user-project")

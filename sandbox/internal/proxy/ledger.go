@@ -40,8 +40,8 @@ func (l *Ledger) Take() []loop.HostUse {
 	return uses
 }
 
-// Continue adds the bytes that the loop's earlier runs sent to package hosts to the ledger's total, so that MaxCounted
-// applies to the whole loop.
+// Continue adds the bytes that the loop sent to package hosts before it was resumed to the ledger's total, so that
+// MaxCounted applies to the whole loop.
 func (l *Ledger) Continue(earlier []loop.HostUse) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

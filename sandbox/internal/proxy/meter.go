@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// lastWait is how long a meter that is stopped waits for the replies that are still arriving.
+	// lastWait is how long the function that stops a meter waits for the model replies that are still arriving.
 	lastWait = 10 * time.Second
 	// orphanWait is how long a reply is read after its client has gone.
 	orphanWait = 10 * time.Minute

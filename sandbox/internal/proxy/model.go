@@ -64,7 +64,9 @@ func (m Model) takes(r *http.Request) (takes, uses bool) {
 	return true, match[1] != ""
 }
 
-// callModel passes a model call on, with the key in place of its placeholder.
+// callModel checks a request to a model service, and forwards it with the real API key in place of its placeholder. It
+// returns a Denial if the request is not allowed. If the request has no placeholder and no token that was issued for
+// one, and the user has allowed the host, it is forwarded unchecked.
 func (p *Proxy) callModel(w http.ResponseWriter, r *http.Request, to Rule, at *url.URL) error {
 	policy := p.Policy()
 	shown := p.credentials(r, policy.modelsAt(to))

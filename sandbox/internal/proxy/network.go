@@ -14,8 +14,8 @@ const (
 	headStart = 250 * time.Millisecond
 )
 
-// race returns the first connection that any of addrs accepts, so that a dead
-// IPv6 route costs no time-out.
+// race dials the addresses in `addrs`, each a little after the one before, and returns the first connection that
+// succeeds. So a dead IPv6 route does not make the caller wait for a time-out.
 func (p Policy) race(ctx context.Context, addrs []netip.Addr, port uint16) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
@@ -55,17 +55,17 @@ func (p Policy) race(ctx context.Context, addrs []netip.Addr, port uint16) (net.
 // Host implements [Network] with this machine's real network.
 type Host struct{}
 
-// Lookup implements Network.
+// Lookup returns the IP addresses of a host name, from this machine's resolver.
 func (Host) Lookup(ctx context.Context, host string) ([]netip.Addr, error) {
 	return net.DefaultResolver.LookupNetIP(ctx, "ip", host)
 }
 
-// Dial implements Network.
+// Dial opens a TCP connection from this machine.
 func (Host) Dial(ctx context.Context, to netip.AddrPort) (net.Conn, error) {
 	return new(net.Dialer).DialContext(ctx, "tcp", to.String())
 }
 
-// Local implements Network.
+// Local returns the networks that this machine's interfaces are attached to.
 func (Host) Local() ([]netip.Prefix, error) {
 	addrs, err := net.InterfaceAddrs()
 	if err != nil {

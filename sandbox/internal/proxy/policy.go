@@ -19,11 +19,11 @@ type Policy struct {
 	// Allowed lists the hosts that the user has allowed. A host that is named exactly may have a private IP address. A
 	// host that only matches a wildcard may not, because someone else could own that name.
 	Allowed []Rule
-	// Services lists the hosts that an agent needs in order to use a subscription. They are allowed only while
-	// [Proxy.Meter] lets model calls through, and only at public IP addresses.
+	// Services lists the hosts that an agent needs in order to use a subscription. Unless another field allows them
+	// too, they may be reached only while [Proxy.Meter] lets model calls through, and only at public IP addresses.
 	Services []Rule
-	// Downloads lists the package hosts. The proxy decrypts their traffic and refuses uploads. They must have public IP
-	// addresses.
+	// Downloads lists the package hosts. Unless another field allows them too, the proxy decrypts their traffic and
+	// refuses uploads, and they must have public IP addresses.
 	Downloads []Rule
 	// Models lists the model services. The proxy decrypts their traffic and adds the API keys, so that the keys can
 	// stay on the host.
@@ -32,7 +32,7 @@ type Policy struct {
 	// flag to allow it.
 	Needless []string
 	// Own is set if the container has a network of its own. It connects to a target through that network. The proxy
-	// uses it for any target that is not in Models or Allowed, unless Via returns a proxy for that target.
+	// uses it for any target that is not in Models, Near or Allowed, unless Via returns a proxy for that target.
 	Own func(target string) (link.Stream, error)
 	// Near lists the host names of the container's own services. Some programs send even those connections to the
 	// proxy, which passes them back into the container. Inside connects to an address in the container.

@@ -1,5 +1,5 @@
-// Package proxy is the sandbox's only way out to the network. It runs on the host, and decides which addresses a
-// container may reach.
+// Package proxy is the sandbox's only way out to the network, unless the user gives a container a network of its own.
+// It runs on the host, and decides which addresses a container may reach.
 //
 // Most connections are tunnelled unread. Connections to model services and package hosts are decrypted, with
 // certificates from an [Authority] that only the container trusts. For a model service, the proxy replaces a
@@ -101,8 +101,8 @@ func (p *Proxy) Learn(ctx context.Context, work func() error) ([]string, error) 
 }
 
 // admit makes the last check of a new tunnel, and returns a Denial if the policy does not allow it. During
-// [Proxy.Learn], it records the target instead. If only Learn allows the tunnel, the function `cut` is called when
-// Learn ends.
+// [Proxy.Learn] it refuses nothing, and records the target unless that is in Policy.Allowed. If only Learn allows the
+// tunnel, the function `cut` is called when Learn ends.
 func (p *Proxy) admit(to Rule, cut func()) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -132,7 +132,8 @@ func (p *Proxy) Ports(name string) []uint16 {
 	return ports
 }
 
-// record enters an error in the ledger if it is a denial, and returns it.
+// record returns err unchanged. If err is a [Denial], record also enters it in the ledger, and passes the first denial
+// of each kind to Options.Refused.
 func (p *Proxy) record(err error) error {
 	denial, denied := errors.AsType[*Denial](err)
 	if denied && denial.Why == notListed {
@@ -153,8 +154,8 @@ func (p *Proxy) Carry(ctx context.Context, near io.ReadWriteCloser, target strin
 		return err
 	}
 	policy := p.Policy()
-	// A connection to port 80 through the host's own proxy is also forwarded request by request, because many proxies
-	// refuse CONNECT to that port.
+	// The proxy reads the requests itself if the target is a model service or a package host. It also does so for a
+	// connection to port 80 that goes through the host's own proxy, because many proxies refuse CONNECT to that port.
 	if p.opens(to) || to.Port == 80 && policy.via(to, "http") != nil {
 		return p.record(p.open(ctx, near, nil, to))
 	}
@@ -182,8 +183,9 @@ func (p *Proxy) Serve(ctx context.Context, near io.ReadWriteCloser) error {
 	if err != nil || request.URL.Scheme != "http" {
 		return refuse(near, http.StatusBadRequest, errors.New("a proxy takes CONNECT, or an http:// address"))
 	}
-	// Traffic for the host's own proxy is also checked request by request. With a raw connection to that proxy, the
-	// client could send further requests for any host.
+	// The proxy reads and checks each request itself if the target is a model service or a package host. It also does
+	// so for traffic that goes through the host's own proxy. With a raw connection to that proxy, the client could send
+	// further requests for any host.
 	if p.opens(to) || p.Policy().via(to, "http") != nil {
 		return p.record(p.open(ctx, near, read.Bytes(), to))
 	}

@@ -52,7 +52,7 @@ type call struct {
 }
 
 // watch wraps the reply's body, so that its tokens are counted as it is read. It also masks the API keys in the reply's
-// headers and body.
+// headers and body. A key that is shorter than MinSecret is masked only if the reply's status is 300 or above.
 func (c *call) watch(reply *http.Response, keys []Model) error {
 	c.mu.Lock()
 	c.answered, c.failed = true, reply.StatusCode >= http.StatusMultipleChoices

@@ -13,7 +13,8 @@ import (
 	"ralph/loop"
 )
 
-// Rule allows a host, on one port or on all.
+// Rule allows a host on one port, or on all ports if Port is 0. The proxy also uses a Rule to hold the host and port
+// that a connection is for.
 type Rule struct {
 	// Host is a name, an address, or "*.NAME" for every name below NAME.
 	Host string
@@ -67,7 +68,7 @@ func (r Rule) Loopback() bool {
 	return r.Host == "localhost" || addr.IsLoopback()
 }
 
-// String gives HOST:PORT.
+// String returns the rule as HOST:PORT.
 func (r Rule) String() string { return net.JoinHostPort(r.Host, strconv.Itoa(int(r.Port))) }
 
 // parseTarget reads the HOST:PORT of a connection.
@@ -88,7 +89,7 @@ func Target(at *url.URL) (Rule, error) {
 	return parseTarget(net.JoinHostPort(at.Hostname(), cmp.Or(at.Port(), usual)))
 }
 
-// anyMatches reports whether one of rules allows the target.
+// anyMatches reports whether any of the rules allows the target `to`.
 func anyMatches(rules []Rule, to Rule) bool {
 	return slices.ContainsFunc(rules, func(r Rule) bool { return r.matches(to.Host, to.Port) })
 }

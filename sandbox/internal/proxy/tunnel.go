@@ -108,7 +108,8 @@ func (p Policy) dialProxy(ctx context.Context, at Rule) (net.Conn, error) {
 	return p.race(ctx, addrs, at.Port)
 }
 
-// dialThrough has the host's own proxy connect to a target.
+// dialThrough connects to the target `to` through the host's own proxy, whose URL is `via`. It returns a Denial if the
+// policy refuses the target.
 func (p *Proxy) dialThrough(ctx context.Context, via *url.URL, to Rule) (net.Conn, error) {
 	policy := p.Policy()
 	if err := policy.checkThrough(ctx, to); err != nil {

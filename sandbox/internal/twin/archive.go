@@ -13,7 +13,7 @@ import (
 	"strings"
 )
 
-// Pack writes the named files of root as a tar. It leaves out any that is no longer there.
+// Pack writes a tar archive of the named files in the folder `root`. It leaves out any file that does not exist.
 func Pack(w io.Writer, root string, names []string) error {
 	archive := tar.NewWriter(w)
 	for _, name := range names {
@@ -74,7 +74,7 @@ type Writer struct {
 	folders map[string]bool
 }
 
-// NewWriter returns a writer for the folder root. Close it afterwards.
+// NewWriter returns a Writer for the folder at the path `root`. Close it afterwards.
 func NewWriter(root string) (*Writer, error) {
 	opened, err := os.OpenRoot(root)
 	return &Writer{root: opened, folders: map[string]bool{}}, err
@@ -83,7 +83,8 @@ func NewWriter(root string) (*Writer, error) {
 // Close frees the writer.
 func (w *Writer) Close() { _ = w.root.Close() }
 
-// Remove removes files, and the folders that this leaves empty.
+// Remove removes the named files, and the folders that this leaves empty. It skips a name that [IsSafe] rejects, or
+// that leads through a symlink.
 func (w *Writer) Remove(names []string) error {
 	for _, name := range names {
 		if !IsSafe(name) || !isPlainFolder(w.root.Name(), path.Dir(name)) {
@@ -152,7 +153,8 @@ func (w *Writer) write(header *tar.Header, content io.Reader) error {
 	return errors.Join(err, closeErr)
 }
 
-// makeFolder makes dir a plain folder, in place of any file or link that has its name.
+// makeFolder creates the folder `dir` and its parents if they are missing. It first removes any file or symlink that
+// has the name of one of them.
 func (w *Writer) makeFolder(dir string) error {
 	if dir == "." || w.folders[dir] {
 		return nil

@@ -122,9 +122,9 @@ func (t *Twin) Send(ctx context.Context) error {
 	return nil
 }
 
-// Fetch makes the host's files the same as the twin's, and returns the twin's report. The parameters `head` and
-// `branch` are the commit and the branch that ralph last checked out in the container. The result tooLarge lists the
-// files that were not fetched, because the total would pass [MaxFetch].
+// Fetch copies the twin's changes to the host, and returns the twin's report. Dependencies, caches and build output
+// stay in the container. The parameters `head` and `branch` are the commit and the branch that ralph last checked out
+// in the container. The result tooLarge lists the files that were not fetched, because the total would pass [MaxFetch].
 func (t *Twin) Fetch(ctx context.Context, head, branch string) (report Report, tooLarge []string, err error) {
 	report, earlier, err := t.list(ctx, head, branch)
 	if err != nil {
@@ -174,7 +174,7 @@ func (t *Twin) receive(ctx context.Context, ours Listing, wanted []string) error
 	if err := w.Remove(gone); err != nil || len(wanted) == 0 {
 		return err
 	}
-	// A file may have grown since it was listed, so the limit is doubled.
+	// The host accepts up to twice MaxFetch here, because a file may have grown since it was listed.
 	isWanted, room := repo.Among(wanted), int64(2*MaxFetch)
 	send := func(out io.Writer) error { return t.ask(ctx, request{Get: wanted}, nil, out) }
 	return Pipe(send, func(archive io.Reader) error {

@@ -44,8 +44,8 @@ type Report struct {
 	Files Listing
 	// Own lists the files that have never been on the host, such as those that the set-up has made.
 	Own []string
-	// Added and Removed list the files by which git's index differs from the head. Strays lists the commits of the
-	// agent's stashes and branches.
+	// Added lists the files that git's index has and the request's Head commit lacks. Removed lists the files that the
+	// commit has and the index lacks. Strays lists the commits of the agent's stashes and branches.
 	Added, Removed, Strays []string
 }
 
