@@ -67,7 +67,8 @@ func unique(words []string) []string {
 	return kept
 }
 
-// simpleCommands returns the single commands in a shell script. A CLI runs a script only if each of them is allowed.
+// simpleCommands returns the single commands in a shell script, or nil if the script cannot be parsed. ralph needs them
+// because an agent CLI runs a script only if every command in the script is allowed.
 func simpleCommands(script string) []string {
 	file, err := syntax.NewParser().Parse(strings.NewReader(script), "")
 	if err != nil {

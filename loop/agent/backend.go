@@ -51,8 +51,8 @@ type Backend struct {
 	// Hosts are the hosts of the CLI's model service and login service.
 	Hosts        []string
 	CustomAgents CustomAgents
-	// ProjectSettings lists the files and folders of a project that can make the CLI run a program. A sandbox that
-	// shares the project's folder takes back any change to them.
+	// ProjectSettings lists the files and folders of a project that can make the CLI run a program. If a sandbox works
+	// directly in the project's folder, ralph undoes any change that the sandbox makes to these paths.
 	ProjectSettings []string
 	// Stall is the longest time that a healthy run of the CLI may go without showing progress.
 	Stall time.Duration
@@ -167,7 +167,8 @@ func (b Backend) InstallHint() string {
 // Credentials names all the variables that can hold a secret for the CLI.
 func (b Backend) Credentials() []string { return slices.Concat(b.APIKeys, b.Tokens) }
 
-// KeyVariable names the variable that a user should check when the CLI cannot log in.
+// KeyVariable names the environment variable that a user should check when the CLI cannot log in. It prefers a
+// credential variable that is set. It returns "" if the backend has no such variables.
 func (b Backend) KeyVariable() string {
 	variables := b.Credentials()
 	if name := firstSet(variables, os.Getenv); name != "" {

@@ -9,7 +9,8 @@ import (
 )
 
 // cause is a family of errors that end a run in the same way and have the same fix. An error belongs to the family if
-// its HTTP status is in `statuses`, or if its message contains one of the `phrases`, which are in lower case.
+// its HTTP status is in `statuses`. Unless the status is 500 or above, it also belongs if its message contains one of
+// the `phrases`, which are in lower case.
 type cause struct {
 	kind     loop.EndingKind
 	fix      string
@@ -88,8 +89,9 @@ func (b Backend) causes() []cause {
 			"temporarily limiting requests", "free usage exceeded",
 		}},
 		{kind: loop.Denied, fix: b.loginFix(), phrases: []string{"run /login"}},
-		// A refused API key gets a different fix than a failed login, so that ralph does not start the CLI again. A
-		// login may work after it has been refreshed, but a key is never refreshed.
+		// A refused API key has a different fix text than a failed login, because the fix text decides whether ralph
+		// starts the CLI again. A login may work after it has been refreshed, but a refused key would only be refused
+		// again.
 		{kind: loop.Denied, fix: b.keyFix(), phrases: []string{
 			"invalid api key", "incorrect api key", "api key not valid", "invalid x-api-key",
 		}},
@@ -130,8 +132,8 @@ func (b Backend) startCauses() []cause {
 			"requires --", "positionals:", "no such agent", "available agents", "trusted directory",
 			"error loading config", "required mcp servers", "invalid flag",
 		}},
-		// These errors are treated like a missing CLI, because a CLI lacks some of its files for a moment while it is
-		// being updated.
+		// These errors get the same fix as a missing CLI, so that ralph waits and starts the CLI again. A CLI lacks
+		// some of its files for a moment while it is being updated.
 		{kind: loop.Denied, fix: b.missingFix(), phrases: []string{
 			"cannot find module", "err_module_not_found", "native binary not installed", "missing optional dependency",
 		}},

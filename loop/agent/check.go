@@ -7,7 +7,7 @@ import (
 )
 
 // Check returns an error if the agent cannot run on this machine as asked: either [Supports] refuses the request, or
-// the agent's CLI is not installed.
+// the agent's CLI is not installed. It does not check whether the program of an --agent-command is installed.
 func Check(a loop.Agent, p loop.Permissions, limits loop.Limits) error {
 	if err := Supports(a, p, limits); err != nil || a.Backend == loop.BackendCommand {
 		return err

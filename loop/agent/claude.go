@@ -221,8 +221,8 @@ func claudeUserSettings(r *router) []gjson.Result {
 	return append(all, readSettings(r.hostFile("settings.json")))
 }
 
-// refuseClaudeProjectProvider makes the route fail if the project's settings choose a cloud provider, or a service
-// address that the user has not chosen too. A project must not be able to decide where the user's key is sent.
+// refuseClaudeProjectProvider makes [Backend.Route] fail if the project's settings choose a cloud provider, or a
+// service address that differs from the user's own. A project must not be able to decide where the user's key is sent.
 func refuseClaudeProjectProvider(r *router) {
 	for _, file := range []string{".claude/settings.json", ".claude/settings.local.json"} {
 		settings := readSettings(filepath.Join(r.user.Project, file))
@@ -234,7 +234,8 @@ func refuseClaudeProjectProvider(r *router) {
 	}
 }
 
-// cloud is a provider of Anthropic's models other than Anthropic, with the variable that makes Claude Code use it.
+// cloud is a service other than Anthropic's own that offers Anthropic's models, such as Amazon Bedrock. Its field
+// `variable` names the environment variable that makes Claude Code use the service.
 type cloud struct{ variable, title string }
 
 func claudeClouds() []cloud {
@@ -249,8 +250,8 @@ func claudeClouds() []cloud {
 	}
 }
 
-// refuseClaudeClouds makes the route fail if a variable turns on a cloud provider, such as Amazon Bedrock. The error
-// message puts the text of `where` after the variable's name.
+// refuseClaudeClouds makes [Backend.Route] fail if an environment variable turns on a cloud provider, such as Amazon
+// Bedrock. The error message puts the text of `where` after the variable's name.
 func refuseClaudeClouds(r *router, getenv func(string) string, where string) {
 	for _, c := range claudeClouds() {
 		if isOn(getenv(c.variable)) {

@@ -18,7 +18,8 @@ type claudeParser struct {
 	// replyIDs holds the ids of the latest replies, so that no reply's usage is counted twice. A reply arrives as one
 	// event for each of its blocks, and each of those events repeats the reply's usage.
 	replyIDs []string
-	// countedOutput is how many output tokens were counted when the main agent's current reply began.
+	// countedOutput is the number of output tokens that the event at the start of the main agent's current reply gave.
+	// Those tokens have been added to the usage already, so they are subtracted from the reply's final count.
 	countedOutput int64
 	// apiError is the error code in the latest "assistant" event, if that event had one. It helps to classify the
 	// "result" event that follows.
@@ -26,7 +27,8 @@ type claudeParser struct {
 	// resetsAt is when the rate limit ends. It is zero unless the CLI's latest rate-limit event said that a request was
 	// rejected.
 	resetsAt time.Time
-	// turns is the sum of the model's turns in all the "result" events so far. One run can print several such events.
+	// turns is the number of calls to the model, which Claude Code calls turns. It is a sum over all the "result"
+	// events so far, because one run can print several such events.
 	turns int
 	// todos is the agent's to-do list, and todoIDs holds the CLI's id for each of its items.
 	todos   []Todo
@@ -227,8 +229,9 @@ func (p *claudeParser) readSystem(e jsonValue) {
 	case "thinking_tokens", "task_progress":
 		p.onProgress()
 	case "api_retry":
-		// The CLI is allowed many retries, even at a rate limit, so that it gives up by itself. Claude Code limits its
-		// own retries, and its result explains the error better than a retry notice does.
+		// ralph allows the CLI many retries here, even at a rate limit, and waits for the CLI to give up by itself.
+		// Claude Code limits its own retries, and its "result" event explains the error better than a retry notice
+		// does.
 		status := e.get("error_status")
 		message := "the connection failed"
 		if status != "" {
@@ -267,7 +270,8 @@ func (p *claudeParser) readResult(e jsonValue) {
 	p.onEnd(withResetTime(ending, p.resetsAt))
 }
 
-// readTotals takes the usage from a result. The result's cost and modelUsage cover the whole run, with its subagents.
+// readTotals sets the run's usage from a "result" event. The cost and the modelUsage field in that event cover the
+// whole run, including its subagents.
 func (p *claudeParser) readTotals(result jsonValue) {
 	var total loop.Usage
 	for _, model := range result.get("modelUsage").fields() {

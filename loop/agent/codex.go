@@ -219,8 +219,9 @@ func readCodexError(t *transcript, message string) {
 	}
 }
 
-// parseCodexLog reads a line of Codex's log, and reports a retry if the login could not be refreshed because of an
-// outage. Codex prints no event for minutes in that case, so only the log shows it.
+// parseCodexLog reads a line of Codex's log, and reports a retry if an outage kept Codex from refreshing its login.
+// Codex prints no event for minutes in that case, so only the log shows the outage. The line is ignored once the model
+// has answered.
 func parseCodexLog(t *transcript, line string) {
 	_, why, found := strings.Cut(line, "Failed to refresh token: ")
 	if found && !t.worked && t.classifier.classify(0, why).Kind == loop.Outage {
@@ -228,7 +229,8 @@ func parseCodexLog(t *transcript, line string) {
 	}
 }
 
-// readCodexItem reads one item of a turn: a message, a to-do list, an error or a tool call.
+// readCodexItem reads the item in one of Codex's "item" events. An item is a message, a to-do list, an error or a tool
+// call.
 func readCodexItem(t *transcript, item jsonValue, completed bool) {
 	switch kind := item.get("type").text(); kind {
 	case "agent_message":
@@ -343,7 +345,8 @@ type codexProvider struct {
 	Profiles   map[string]codexProvider `toml:"profiles"`
 }
 
-// refuseIfCustom makes the route fail if the settings send requests anywhere but to OpenAI's standard service.
+// refuseIfCustom makes [Backend.Route] fail if the settings name a provider other than OpenAI, or set a service
+// address. The parameter `where` tells the user where the settings were found.
 func (c codexProvider) refuseIfCustom(r *router, where string) {
 	if c.Provider != "" && c.Provider != "openai" {
 		r.refuse("the provider "+c.Provider, "model_provider in "+where)

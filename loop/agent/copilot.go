@@ -146,7 +146,8 @@ func copilotExactCommands(l *launch) []string {
 	return unique(commands)
 }
 
-// copilotApprovalScript returns a hook script that approves a tool call if its command is exactly one of commands.
+// copilotApprovalScript returns a hook script that approves a tool call if the call's shell command is exactly one of
+// the given commands.
 func copilotApprovalScript(commands []string) string {
 	grep := []string{"grep", "-qF"}
 	for _, command := range commands {
@@ -172,7 +173,8 @@ func copilotUsage(file jsonValue) (total loop.Usage) {
 // copilotParser reads the events of Copilot CLI.
 type copilotParser struct {
 	*transcript
-	// failure is the error with which the run ends, unless the main agent replies again before the result.
+	// failure is the error that the run will end with when Copilot prints its "result" event. It is cleared if the main
+	// agent replies again before that event.
 	failure loop.Ending
 }
 

@@ -69,7 +69,8 @@ func readCustomAgents(workDir string, folders ...string) map[string]customAgent 
 	return agents
 }
 
-// parseCustomAgent reads Markdown with YAML front matter. The agent must have a description and instructions.
+// parseCustomAgent parses the file of a custom agent, which is Markdown with YAML front matter. The result ok is false
+// if the file is malformed, or lacks a description or instructions.
 func parseCustomAgent(text string) (name string, agent customAgent, ok bool) {
 	text, opened := strings.CutPrefix(text, "---\n")
 	head, body, closed := strings.Cut(text, "\n---")

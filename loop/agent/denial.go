@@ -30,7 +30,8 @@ func (d Denial) String() string {
 	return call + " (allow it with " + d.Flags + ")"
 }
 
-// flagsToAllow returns the flags of ralph that would allow a denied call at workspace access, or "" if none would.
+// flagsToAllow returns the flags of ralph that would allow a denied tool call. It returns "" if the run does not have
+// workspace access, or if ralph knows of no such flags.
 func (l *launch) flagsToAllow(b Backend, d Denial) string {
 	if l.access != loop.AccessWorkspace {
 		return ""

@@ -18,7 +18,8 @@ const (
 	exitSignalled     = 128
 )
 
-// ending decides how the run ended. If a login fails after the model has already answered, the ending is an outage.
+// ending decides how the run ended. It returns the result of chooseEnding, except that a login which fails after the
+// model has already answered is treated as an outage.
 func (t *transcript) ending(exit proc.Exit) loop.Ending {
 	ending := t.chooseEnding(exit)
 	if t.worked && ending.Fix == t.backend.loginFix() {
@@ -29,8 +30,8 @@ func (t *transcript) ending(exit proc.Exit) loop.Ending {
 	return ending
 }
 
-// chooseEnding chooses among the ending that the CLI reported, the error that the CLI was retrying, and the reason for
-// which ralph stopped the CLI.
+// chooseEnding decides which of three things ended the run: the outcome that the CLI reported, the error that the CLI
+// was retrying, or the reason for which ralph stopped the CLI. If there is none of these, it goes by the exit status.
 func (t *transcript) chooseEnding(exit proc.Exit) loop.Ending {
 	reason := t.watchdog.reason.Load()
 	halted := reason != nil && exit.Stopped
@@ -40,8 +41,9 @@ func (t *transcript) chooseEnding(exit proc.Exit) loop.Ending {
 		// work is done by then.
 		return t.reported
 	case kind != "" && (!halted || reason.Kind == loop.Stalled && kind != loop.Crashed):
-		// The error that the CLI reported is the ending. If ralph stopped the CLI, the error is used only if ralph did
-		// so because the CLI hung. Even then a crash is not used, because a CLI reports being interrupted as a crash.
+		// The run ends with the error that the CLI reported. If ralph stopped the CLI, this case applies only if the
+		// CLI had stalled and the error is not a crash. A crash is excluded because a CLI reports being interrupted as
+		// a crash.
 		return t.reported
 	case t.retrying.Kind != "" && (!halted || t.retrying.Kind.Transient()):
 		return t.retrying

@@ -69,13 +69,15 @@ func launchGemini(l *launch) {
 	// TMPDIR is set to the run's private folder, because after an error Gemini CLI leaves the prompt in its temporary
 	// folder. In /tmp, anyone could read the prompt.
 	l.setenv("TMPDIR", l.scratch)
-	// Without NO_BROWSER, Gemini CLI asks whether to log in, and takes the prompt for the answer.
+	// NO_BROWSER is set because Gemini CLI would otherwise ask whether to log in, and would read the prompt as the
+	// answer to that question.
 	l.setenv("NO_BROWSER", "true")
 	log := l.scratchPath("debug.log")
 	l.setenv("GEMINI_DEBUG_LOG_FILE", log)
 	l.afterExit = func(t *transcript) { explainGeminiLogin(t, log) }
 
-	// With --skip-trust, Gemini CLI runs without the project's settings, which an earlier iteration could have written.
+	// Below full access, --skip-trust makes Gemini CLI ignore the project's settings, because an agent could have
+	// written those settings in an earlier iteration.
 	switch l.access {
 	case loop.AccessRead:
 		l.add("--skip-trust")
@@ -269,7 +271,8 @@ func (p *geminiParser) read(e jsonValue) {
 	}
 }
 
-// endReply makes the collected text the agent's latest message, and starts to collect anew.
+// endReply stores the text that has been collected as the agent's latest message, and reports that text for display. It
+// then empties the buffer for the next reply.
 func (p *geminiParser) endReply() {
 	p.message = p.reply.String()
 	if p.message != "" {
@@ -338,8 +341,8 @@ func routeGemini(r *router) {
 	}
 }
 
-// refuseGeminiClouds makes the route fail if the user has chosen Vertex AI, or a kind of login that ralph does not
-// know.
+// refuseGeminiClouds makes [Backend.Route] fail if the settings or the environment choose Vertex AI, or a kind of login
+// that ralph does not know.
 func refuseGeminiClouds(r *router, home string) {
 	for _, file := range []string{
 		cmp.Or(r.getenv("GEMINI_CLI_SYSTEM_SETTINGS_PATH"), "/etc/gemini-cli/settings.json"),

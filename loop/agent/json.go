@@ -69,7 +69,8 @@ func (v jsonValue) fields() iter.Seq2[string, jsonValue] {
 	}
 }
 
-// is reports whether v is a JSON string that holds word. The word must have no character that JSON would escape.
+// is reports whether v is a JSON string whose content equals `word`. The parameter `word` must have no character that
+// JSON would escape.
 func (v jsonValue) is(word string) bool {
 	return len(v) == len(word)+2 && v[0] == '"' && string(v[1:len(v)-1]) == word
 }

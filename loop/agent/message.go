@@ -13,9 +13,9 @@ const (
 	plainOutputKept = 64 << 10
 )
 
-// messageBuffer keeps the end of an agent's final message, which arrives in pieces. Dropping the start of the message
-// never turns quoted text into a claim. If the completion promise was inside a code fence, or inside a copy of the
-// prompt that the agent printed, it is still no claim afterwards.
+// messageBuffer keeps the end of an agent's final message, which arrives in pieces. A promise is not a claim if it is
+// inside a code fence, or inside a copy of the prompt that the agent printed. The buffer drops the start of a long
+// message in such a way that a quoted promise does not become a claim.
 type messageBuffer struct {
 	prompt []byte
 	// keep is how many bytes remain when the start of the text is dropped.

@@ -242,8 +242,9 @@ func (p *opencodeParser) readStepFinish(part jsonValue) {
 		p.onFinish()
 		p.watchdog.restart(rateLimitWait)
 	case "unknown":
-		// The reply was cut short, and OpenCode would retry it for ever. The parser counts these retries itself,
-		// because the text of each try is taken for progress, which resets the transcript's count.
+		// The reply was cut short, and OpenCode would retry it for ever. The parser keeps its own count of these
+		// retries and copies it to the transcript. The transcript's own count would not grow, because the text of each
+		// try looks like progress and resets that count.
 		p.retries = p.cutShort
 		p.cutShort++
 		p.onEndlessRetry("the model's stream ended without a finish reason")

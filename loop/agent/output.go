@@ -10,7 +10,8 @@ import (
 	"ralph/loop/proc"
 )
 
-// largeWrite is the size of a write above which the raw log is written in parallel with the parsing.
+// largeWrite is a size in bytes. If a CLI prints more than this at once, the output is copied to [Request.Raw] in
+// parallel with the parsing.
 const largeWrite = 32 << 10
 
 // output reads the standard output and standard error of a CLI, and reports what they hold to a transcript.
@@ -64,7 +65,8 @@ func (o *output) stdout() io.Writer {
 func (o *output) stderr() io.Writer { return lockedWriter{&o.mu, o.readStderr} }
 
 func (o *output) readEvents(p []byte) {
-	// When output is heavy, writing the raw log takes about as long as parsing, so the two are done in parallel.
+	// A large piece of output is copied to [Request.Raw] while it is being parsed, because the copying takes about as
+	// long as the parsing.
 	var recording sync.WaitGroup
 	if len(p) > largeWrite {
 		recording.Go(func() { o.record(p) })
@@ -117,8 +119,8 @@ func (o *output) showPlainText(p []byte) {
 	}
 }
 
-// shortenPlainText returns text, or only its start and end if it is too long for an event. It copies no more than it
-// returns.
+// shortenPlainText returns text as a string. If the text is too long for an event, it returns only the start and the
+// end, and does not copy the middle.
 func shortenPlainText(text []byte) string {
 	if len(text) <= maxText {
 		return string(text)
@@ -138,7 +140,7 @@ func (o *output) readStderr(p []byte) {
 	}
 }
 
-// record copies output to the raw log of the request, if the request has one.
+// record copies the CLI's output to [Request.Raw], unless that writer is nil.
 func (o *output) record(p []byte) {
 	if raw := o.transcript.req.Raw; raw != nil {
 		_, _ = raw.Write(p)

@@ -29,8 +29,8 @@ func CommandHook(command string, timeout, unit time.Duration) HookGroup {
 	return HookGroup{[]hook{{Type: "command", Command: command, Timeout: int64(timeout / unit)}}}
 }
 
-// preToolCommand returns the pre-tool hook as a shell command. Any failure of the hook becomes exit status 2 with a
-// reason, because that is the only failure that denies the tool call in every CLI.
+// preToolCommand returns the pre-tool hook as a shell command. If the hook fails in any way, the command prints a
+// reason and exits with status 2. That is the only kind of failure that makes every CLI deny the tool call.
 func preToolCommand(argv []string) string {
 	return proc.Quote(argv...) + " || { echo the pre-tool hook failed >&2; exit 2; }"
 }

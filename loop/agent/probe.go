@@ -19,8 +19,8 @@ import (
 const probeTimeout = 20 * time.Second
 
 // Probe asks an installed CLI for its version, and returns an error if the CLI cannot start. It is no error if the CLI
-// is only slow. Probe calls no model. It never runs a user's --agent-command, and only checks that the command's
-// program exists. A relative path to that program starts at dir.
+// is only slow. Probe calls no model, and never runs a user's --agent-command. If such a command begins with the path
+// of a program, Probe checks only that the file exists. A relative path starts at the folder `dir`.
 func Probe(ctx context.Context, a loop.Agent, dir string) error {
 	b, err := Lookup(a.Backend)
 	if err != nil {

@@ -60,7 +60,7 @@ func providers() []provider {
 	}
 }
 
-// providerRouter builds the route of a CLI that works with the models of many providers.
+// providerRouter builds the [Route] of a CLI that works with the models of many providers.
 type providerRouter struct {
 	*router
 	// defaultProvider is the provider that the user's settings choose, or "" if they choose none.
@@ -81,7 +81,8 @@ type storedKey struct {
 }
 
 // routeProviders gives the sandbox a credential for each provider that the loop's agents use, and returns the names of
-// the providers that have one.
+// the providers for which it found a credential. It makes [Backend.Route] fail if a provider is unknown to ralph, or
+// has an address or a key in the CLI's settings.
 func (r *providerRouter) routeProviders() (used []string) {
 	r.forwardSettings()
 	r.storedKeys = map[string]storedKey{}
@@ -136,7 +137,8 @@ func (r *providerRouter) chosenProviders() (names []string) {
 }
 
 // availableProviders returns the providers that have a credential in the environment. If there are none, it returns the
-// providers in the CLI's stored login, and makes the route fail if that login holds more than one.
+// providers in the CLI's stored login. It makes [Backend.Route] fail if it has to use that login and the login holds
+// more than one provider.
 func (r *providerRouter) availableProviders() (names []string) {
 	for _, p := range providers() {
 		if r.anySet(p.keyVariables...) || p.name == "anthropic" && r.anySet(r.backend.Tokens...) {

@@ -13,9 +13,9 @@ import (
 // HasEndpoint reports whether ralph can tell which model service the CLI uses, as it is set up on this machine.
 func (b Backend) HasEndpoint() bool { return b.endpoint != nil && b.endpoint(loop.Agent{}) != "" }
 
-// Reachable reports whether the agent's own model service answers. It sends no credential and contacts no other host,
-// so it returns false if ralph cannot tell which service the agent uses. A service that answers may still be
-// overloaded.
+// Reachable reports whether the agent's own model service answers with something other than a server error. It sends no
+// credential and contacts no other host, so it returns false if ralph cannot tell which service the agent uses. A
+// service that answers may still be overloaded.
 func Reachable(ctx context.Context, a loop.Agent) bool {
 	b, err := Lookup(a.Backend)
 	if err != nil || !b.HasEndpoint() {

@@ -20,7 +20,8 @@ const (
 )
 
 // allowedRestarts returns how many times the CLI may be started again after a run with this result. The number is zero
-// unless the agent has done and spent nothing, and the fault is of a kind that often goes away by itself.
+// if the agent has done or spent anything. Otherwise it is above zero only if the CLI was missing, could not start or
+// could not log in, because those faults often go away by themselves.
 func (b Backend) allowedRestarts(r Result) int {
 	if r.Ending.Kind != loop.Denied || r.Worked {
 		return 0

@@ -9,8 +9,9 @@ import (
 	"ralph/loop/jsontext"
 )
 
-// Route says how a CLI in a sandbox, which has none of the user's files, reaches the provider that the user chose. Real
-// API keys are only in Keys. Every other field holds a placeholder wherever a key would be.
+// Route says how a CLI in a sandbox, which has none of the user's files, reaches the model provider that the user
+// chose. Real API keys are only in Keys, and every other field holds a placeholder wherever a key would be. The token
+// of a subscription is not an API key, so Env may hold a real token.
 type Route struct {
 	// Env holds the CLI's variables, as NAME=value.
 	Env []string
@@ -32,16 +33,19 @@ type Route struct {
 	// QuietFiles holds settings files that turn off the CLI's needless calls, such as telemetry. It maps each file's
 	// path, relative to the home folder, to the file's content. A file is to be written only if it does not exist yet.
 	QuietFiles map[string]string
-	// Entries are the top-level keys of the stored login that the CLI needs for a subscription.
+	// Entries names the top-level JSON keys of the CLI's login file that the sandbox needs in order to use a
+	// subscription.
 	Entries []string
 	// Login is the content for the CLI's login file, if the user keeps an API key in that file.
 	Login []byte
 }
 
-// HasCredential reports whether the CLI has what it needs to call a model.
+// HasCredential reports whether the route gives the CLI a way to call a model: an API key, a subscription, or a service
+// address that the user has named.
 func (r Route) HasCredential() bool { return len(r.Keys) > 0 || len(r.Hosts) > 0 || r.Base != nil }
 
-// Trim returns a stored login with only the entries that the CLI needs.
+// Trim takes the content of the CLI's login file, and returns it with only the top-level JSON keys that r.Entries
+// names.
 func (r Route) Trim(login []byte) []byte {
 	kept := map[string]json.RawMessage{}
 	for name, entry := range parseSettings(login).Map() {
@@ -77,7 +81,8 @@ type User struct {
 	Project string
 	// Agents are the agents of the loop.
 	Agents []loop.Agent
-	// Login returns the CLI's stored login, if there is one. It is called only if the environment has no credential.
+	// Login returns the content of the CLI's login file, if there is one. It is called only if the environment has no
+	// credential for a provider that the CLI uses.
 	Login func() []byte
 	// Hide returns the placeholder for an API key.
 	Hide func(secret string) string

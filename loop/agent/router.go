@@ -33,8 +33,8 @@ type router struct {
 	err error
 }
 
-// refuse makes the route fail, because a sandbox cannot use a provider or a setting. In the error message, `what` names
-// that provider or setting, and `where` tells the user where it was found.
+// refuse records an error that makes [Backend.Route] fail, because a sandbox cannot use a provider or a setting. In the
+// error message, `what` names that provider or setting, and `where` tells the user where it was found.
 func (r *router) refuse(what, where string) {
 	problem := loop.Problemf("%s is set up for %s (%s), which a sandbox cannot use", r.backend.Title, what, where).
 		Fix("run without %s, or choose another provider or %s", loop.TermSandbox, loop.TermBackend)
@@ -67,8 +67,9 @@ func isOn(value string) bool {
 	return !slices.Contains([]string{"", "0", "false", "no", "off"}, strings.ToLower(value))
 }
 
-// serviceURL returns the address of a model service. If the user has set the environment variable, its value is checked
-// and becomes the route's Base. Otherwise the address is `standard`.
+// serviceURL returns the address of a model service. If the user has set the named environment variable, its value is
+// the address, and is stored as [Route.Base]. A value that a sandbox cannot use makes [Backend.Route] fail. If the
+// variable is not set, the address is `standard`.
 func (r *router) serviceURL(variable, standard string) *url.URL {
 	named := ""
 	if variable != "" {

@@ -32,13 +32,15 @@ type Request struct {
 	Timeout time.Duration
 	// Pause is how long ralph first waits before it restarts a CLI that could not start. Zero means one second.
 	Pause time.Duration
-	// MCPServers are attached for this run only. At read access they are left out.
+	// MCPServers are attached to the agent for this run only. They are left out at read access, and if
+	// [Backend.AttachesMCP] is false.
 	MCPServers []MCPServer
-	// PreTool is the command line of a hook that the CLI runs before each tool call. The hook's input and output are in
-	// the CLI's own hook format, or in Claude Code's if the CLI has none. If the hook exits with an error, the call is
-	// denied.
+	// PreTool is the command line of a hook that the CLI runs before each tool call, if [Backend.RunsPreTool] is true.
+	// The hook's input and output are in the CLI's own hook format, or in Claude Code's if the CLI has none. If the
+	// hook exits with an error, the call is denied.
 	PreTool []string
-	// Raw gets the CLI's output unchanged. An error in writing to Raw does not affect the run.
+	// Raw gets the CLI's standard output unchanged. For a CLI that prints plain text, it gets standard error too. An
+	// error in writing to Raw does not affect the run.
 	Raw io.Writer
 	// OnEvent is called for one event at a time, and never after Run has returned.
 	OnEvent func(Event)
@@ -57,12 +59,14 @@ type Result struct {
 	Tools []loop.ToolCount
 	// Denials lists each distinct call that the CLI's permissions refused. Codex does not report refusals.
 	Denials []Denial
-	// Worked reports that the model answered at least once. If it did not, the ending says nothing about the task.
+	// Worked reports that the model answered at least once. If the model never answered, the way in which the run ended
+	// says nothing about the task.
 	Worked bool
 }
 
 // Run runs the agent on one prompt. A CLI that is missing, cannot start or cannot log in is tried a few times before
-// the run ends as [loop.Denied]. When Run returns, none of the agent's processes is left.
+// the run ends as [loop.Denied]. When Run returns, none of the agent's processes is left, except on Windows, where
+// ralph cannot find them.
 func Run(ctx context.Context, req Request) Result {
 	if err := Supports(req.Agent, req.Permissions, loop.Limits{}); err != nil {
 		return Result{Ending: loop.Ending{Kind: loop.Denied, Detail: err.Error()}}

@@ -28,15 +28,15 @@ func ShellFor(req Request) Shell {
 	return shell
 }
 
-// stallFor returns how long a run may go without progress. Unless the user has chosen the time, it is at least three
-// times as long as the slowest gate. A shell command gets two thirds of the time, so it may take twice as long as that
-// gate.
+// stallFor returns how long a run may go without progress. Unless the user has chosen that time, it is at least three
+// times as long as the slowest gate. One shell command may take two thirds of the result, which is then at least twice
+// as long as that gate.
 func (b Backend) stallFor(req Request) time.Duration {
 	return cmp.Or(req.Stall, max(b.Stall, 3*req.GateTime))
 }
 
-// commandTimeout returns how long one shell command may take. That is less than the stall time, so that a command
-// which hangs is stopped before the whole run counts as stalled.
+// commandTimeout returns how long one shell command may take. The parameter `stall` is how long a run may go without
+// progress. The result is shorter, so that a command which hangs is stopped before ralph stops the whole run.
 func commandTimeout(stall time.Duration) time.Duration { return stall * 2 / 3 }
 
 // commandTimeoutIn returns the time-out of one shell command as a whole multiple of `unit`, in decimal, for a CLI's

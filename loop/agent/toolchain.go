@@ -80,7 +80,8 @@ func toolchains() []toolchain {
 	}
 }
 
-// nodeCommands returns the commands of a Node project that uses the given package manager.
+// nodeCommands returns the commands that an agent may run in a Node project with the given package manager. The
+// parameter `verbs` lists the manager's allowed subcommands, separated by spaces.
 func nodeCommands(manager, verbs string) []string {
 	return slices.Concat(
 		subcommands(manager, verbs),
@@ -100,7 +101,9 @@ func subcommands(prefix, words string) []string {
 	return commands
 }
 
-// toolchainCommands returns the commands of each toolchain that the folders or the gates' commands use.
+// toolchainCommands returns the commands of each toolchain that the project uses. A toolchain is in use if one of its
+// manifests is found in the folders `dirs` or their direct subfolders, or if one of the commands in `gates` runs one of
+// its programs.
 func toolchainCommands(dirs, gates []string) []string {
 	files := fileNames(dirs)
 	var commands []string
@@ -125,7 +128,8 @@ func (t toolchain) isRunBy(command string) bool {
 }
 
 // fileNames returns the names of the entries in the given folders and in their direct subfolders. The subfolders are
-// included because a project may keep its packages there, each with a manifest of its own.
+// included because a project may keep its packages there, each with a manifest of its own. Hidden subfolders and
+// node_modules are not searched.
 func fileNames(dirs []string) []string {
 	var names []string
 	for _, dir := range dirs {

@@ -13,8 +13,9 @@ import (
 )
 
 const (
-	// maxRetries is how many times in a row a CLI may retry a failed request by itself. A few quick retries keep the
-	// agent's context through a short fault. Longer waits are left to the loop.
+	// maxRetries is how many times in a row a CLI may retry a failed request by itself, unless maxReconnections
+	// applies. A few quick retries let the agent keep its context through a short fault. Longer waits are left to the
+	// loop.
 	maxRetries = 2
 	// maxReconnections is how many times in a row a CLI may reconnect. It is above every CLI's own limit, so it stops
 	// only a CLI that has been set up to retry for ever.
@@ -23,7 +24,8 @@ const (
 	maxText = 4000
 	// maxDetail is the most bytes that are kept of a tool's name, argument or output, or of an error message.
 	maxDetail = 600
-	// maxTracked limits the length of each list that a CLI's output or a project's files can make grow.
+	// maxTracked is the most entries in a list that grows with a CLI's output or with a project's files, such as the
+	// agent's to-do list.
 	maxTracked = 256
 )
 
@@ -131,7 +133,7 @@ func (t *transcript) onDenial(call toolCall) {
 }
 
 // onTodos reports the agent's to-do list. It understands the field names that any of the CLIs use for an item. It does
-// nothing if `items` is not an array.
+// nothing if `items` is empty or is not an array.
 func (t *transcript) onTodos(items jsonValue) {
 	var todos []Todo
 	for item := range items.items() {
@@ -160,8 +162,8 @@ func (t *transcript) onUsage(more loop.Usage) {
 	}
 }
 
-// onNextTurn reports that the agent is about to call its model again, and stops the run if the agent has used all its
-// turns. It is for a CLI that cannot limit the turns by itself.
+// onNextTurn reports that the agent is about to call its model again. It stops the run if the agent has already made as
+// many model calls as --max-turns allows. It is for a CLI that cannot enforce that limit by itself.
 func (t *transcript) onNextTurn() {
 	if limit := t.req.Agent.MaxTurns; limit > 0 && t.usage.Turns >= limit {
 		t.haltAtCap(fmt.Sprintf("the agent used its %d turns", limit))
@@ -202,7 +204,8 @@ func (t *transcript) onRetry(failure loop.Ending, limit int) {
 	}
 }
 
-// onEnd reports how the CLI says that the run ended. The CLI must then exit soon, unless it makes progress again.
+// onEnd records the outcome that the CLI has reported for its run. ralph then stops the CLI if it neither exits nor
+// makes new progress within exitWait.
 func (t *transcript) onEnd(ending loop.Ending) {
 	t.reported = ending
 	t.watchdog.restart(exitWait)

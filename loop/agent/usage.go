@@ -20,8 +20,8 @@ type replyMeter struct {
 	maxWeight, totalWeight float64
 }
 
-// add records more usage. If `more` has a turn or a cost, it begins a new reply. Otherwise it is added to the latest
-// reply.
+// add records the usage in `more`. If that usage counts a model call in Turns or has a cost, it belongs to a new reply.
+// Otherwise it is added to the latest reply.
 func (m *replyMeter) add(more loop.Usage) {
 	if more.Turns > 0 || more.CostUSD != nil {
 		m.current = loop.Usage{}
@@ -46,7 +46,7 @@ func (m *replyMeter) costliestOf(run loop.Usage) loop.Budget {
 	switch {
 	case !m.checksEachReply:
 	case m.totalWeight == 0:
-		// No single reply gave its tokens, so the average reply is the best estimate.
+		// The CLI gave no token counts for single replies, so the costliest reply is estimated as the average reply.
 		replies := max(run.Turns, 1)
 		mean := loop.Budget{CostUSD: run.Cost() / float64(replies), Tokens: run.Tokens() / int64(replies)}
 		costliest = costliest.Max(mean)

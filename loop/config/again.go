@@ -12,7 +12,8 @@ type Typed struct {
 	Word string `json:"word"`
 }
 
-// Typed returns the settings that the user gave as command-line flags. [LoadAgain] can apply them again later.
+// Typed returns the settings that the user gave as command-line flags, and the absolute path of any file that --config
+// or RALPH_CONFIG names. [LoadAgain] can apply them again later.
 func (from Sources) Typed() []Typed { return from.typedOf(func(row) bool { return true }) }
 
 // lasting returns the user's flags that must be stored for a later process of the same loop. It leaves out the flags of
@@ -35,8 +36,8 @@ func (from Sources) typedOf(wanted func(row) bool) []Typed {
 	return all
 }
 
-// LoadAgain is [Load] for a loop that was started earlier. It first applies `earlier`, the flags that the loop was
-// started with, and then the flags of the current command.
+// LoadAgain is like [Load], but for a loop that has been started before. It first applies the flags in `earlier`, with
+// which the loop was started, and then the flags of the current command.
 func LoadAgain(from Sources, earlier []Typed) (Settings, error) {
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 	AddFlags(flags)

@@ -23,7 +23,7 @@ type Borrowed struct {
 }
 
 // borrow reads the environment variables of other loop runners (tools like ralph), and uses them for the settings that
-// are still at their defaults. It adds a warning for each of those tools' variables and files that ralph does not read.
+// are still at their defaults. It adds a warning if it finds a variable or a file of those tools that ralph cannot use.
 func (d *draft) borrow(getenv func(string) string) error {
 	backend := d.agent.Backend
 	if backend == "" {
@@ -76,8 +76,8 @@ func (d *draft) borrowVariable(s spelling.Spelling, name, value, backend string)
 		return loop.Problemf("%s=0 may mean nothing at all or no limit", name).
 			Fix("unset it, or write %s 0 for no limit", loop.Term("--"+d.row(key).names()[0]))
 	}
-	// Any layer above layerDefault would do here. Every other source has been read already, so the layer only has to
-	// show that the setting is not at its default.
+	// The value is recorded with layerUser, although any layer above layerDefault would do. Every other source of
+	// settings has been read already, so the layer only has to show that the setting is not at its default.
 	d.source = Source{Name: name, Layer: layerUser}
 	if err := d.set(d.row(key), word(text)); err != nil {
 		return loop.Problemf("%s stands for %s, and %v", name, key, err).Fix("change or unset it")

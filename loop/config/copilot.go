@@ -26,8 +26,8 @@ func (d *draft) readCopilotServers(data []byte) error {
 
 var bareVariable = lazy.Regexp(`^COPILOT_MCP_\w+$`)
 
-// respellServer converts the entry of one server to ralph's format. It leaves malformed parts for the decoder to
-// report.
+// respellServer converts the entry of one MCP server from Copilot's format to ralph's, in place. It leaves malformed
+// parts unchanged, so that the decoder reports them later.
 func respellServer(server *node) {
 	if transport := server.fields["type"]; transport != nil && transport.text == "local" {
 		transport.text = "stdio"

@@ -37,8 +37,8 @@ func (doc Document) Bytes() []byte {
 	return textfile.Encode(strings.ReplaceAll(doc.text, "\n", doc.newline), doc.original)
 }
 
-// read returns the settings that this document gives. It reads no other source, and does not work out the settings that
-// depend on other settings.
+// read returns the settings that this document gives. It reads no other file, flag or environment variable, and does
+// not work out the settings that depend on other settings.
 func (doc Document) read() (*draft, error) {
 	d := newDraft()
 	d.dir, d.source = doc.dir, Source{Name: ProjectFile, Layer: layerProject, Project: true}
@@ -124,7 +124,8 @@ func (doc Document) WithGates(gates []loop.Gate) (Document, error) {
 }
 
 // checked returns a copy of the document that holds `text`, the result of editing the setting `key`. It returns an
-// error if the edit had no effect or broke the file, which happens when the key is inside an inline table.
+// error if the edit broke the file, or if an edit of any setting but the gates had no effect. Either can happen when
+// the key is inside an inline table.
 func (doc Document) checked(key Key, text string) (Document, error) {
 	edited := doc
 	edited.text = text

@@ -20,8 +20,8 @@ type field struct {
 	// show returns a scalar's value in the form that decode accepts. For a list it returns "".
 	show func() string
 
-	// repeats is true if the setting is a list, so that its flag may be repeated. splits is true if one use of the flag
-	// can give several items, separated by commas.
+	// repeats is true if the setting is a list, so that its flag may be given more than once. The field splits is true
+	// if one use of the flag can give several items, separated by commas.
 	repeats, splits bool
 	// adds is true if each source of settings adds its items to the list. Otherwise the source with the highest
 	// precedence replaces the list.
@@ -89,8 +89,8 @@ func union(target *[]string, t valueType[string]) field {
 	})
 }
 
-// then returns a copy of f that calls merge each time it has decoded a source's value. The copy is marked as a setting
-// to which every source adds.
+// then returns a copy of f that calls the function `merge` each time it has decoded a value from a file, a flag or a
+// variable. The copy has `adds` set, which says that each of those sources adds to the setting and does not replace it.
 func (f field) then(merge func()) field {
 	decode := f.decode
 	f.adds = true
@@ -101,9 +101,9 @@ func (f field) then(merge func()) field {
 	return f
 }
 
-// named returns the field of a setting that is a table of named records, such as [services.NAME]. A record wholly
-// replaces a record of the same name from a source with lower precedence, so that each record comes from exactly one
-// source.
+// named returns the field of a setting that is a table of named records, such as [services.NAME]. If two configuration
+// files define a record of the same name, the record from the file with higher precedence replaces the other as a
+// whole. The two are never merged.
 func named[T interface{ Key() Key }](d *draft, key Key, target *[]T, parse func(*node) (T, error)) field {
 	return field{placeholder: "TABLES", adds: true, show: func() string { return "" }, decode: func(n *node) error {
 		if n.kind != kindTable {
@@ -142,9 +142,9 @@ func show[T any](value T) string {
 	return fmt.Sprint(value)
 }
 
-// walk goes through the entries of `table` and of the tables inside it, and calls visit with each entry and the row
-// that has the entry's key. The parameter prefix is the dotted path that leads to `table`. Keys match in any letter
-// case. It is an error if an entry has no row.
+// walk goes through the entries of `table` and of the tables inside it. For each entry it finds the element of `rows`
+// with the same key, in any letter case, and calls `visit` with both. The parameter `prefix` is the dotted path that
+// leads to `table`. An unknown key is an error.
 func walk(table *node, prefix string, rows []row, visit func(row, *node) error) error {
 	if table.kind != kindTable {
 		return table.errorf("must be a table, not %s", table.kind)
@@ -173,7 +173,8 @@ func walk(table *node, prefix string, rows []row, visit func(row, *node) error) 
 	return nil
 }
 
-// record decodes each entry of a table with the row that has the entry's key.
+// record decodes the entries of a table into Go variables. Each entry is decoded by the element of `rows` that has the
+// same key.
 func record(table *node, rows []row) error {
 	return walk(table, "", rows, func(r row, value *node) error { return r.decode(value) })
 }

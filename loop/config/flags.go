@@ -31,7 +31,8 @@ func AddEngineFlag(flags *pflag.FlagSet) {
 	addFlags(flags, func(r row) bool { return r.key == keyEngine })
 }
 
-// AddLimitFlags registers only the flags that [Settings.LimitsOver] applies, and --config.
+// AddLimitFlags registers only --config and the flags that set a loop's limits. [Settings.LimitsOver] applies those
+// limits.
 func AddLimitFlags(flags *pflag.FlagSet) {
 	addFlags(flags, isLimit)
 }
@@ -99,8 +100,8 @@ func (r row) letter() string {
 
 func (r row) negated() bool { return strings.HasPrefix(r.flags, "no-") && r.key != keyNoGate }
 
-// defaultText returns the default value that the help text shows for a row, or "" if it shows none. The row must come
-// from a [newDraft] that has read no source yet, because its current value is taken for the default.
+// defaultText returns the default value that the help text shows for a setting, or "" if it shows none. It takes the
+// setting's current value for the default, so r must come from a [newDraft] into which no settings have been read yet.
 func (r row) defaultText() string {
 	if shown := r.show(); !r.noDefault && !slices.Contains([]string{"0", "0s", "false", "map[]"}, shown) {
 		return shown
@@ -139,7 +140,8 @@ func typed(flags *pflag.FlagSet, name string) []string {
 	return nil
 }
 
-// given returns the values that the user gave for a row's flag. The row must have a flag.
+// given returns the values that the user gave for the flag of the setting r, which must have a flag. A value in
+// from.Overrides takes the place of those values.
 func (from Sources) given(r row) []string {
 	if value := from.Overrides[r.key]; value != "" {
 		return []string{value}
@@ -171,9 +173,9 @@ func variable(flag string) string {
 	return "RALPH_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
 }
 
-// lookup returns the value of the environment variable RALPH_<NAME> for a flag. A loop sets some such variables itself,
-// to inform its agents, gates and scripts. If ralph has been started from inside a loop, lookup returns "" for those
-// variables.
+// lookup returns the value of the environment variable RALPH_<NAME> for a flag. A loop sets some variables of this form
+// itself, such as RALPH_MAX_ITERATIONS, to inform its agents, gates and scripts. If ralph has been started from inside
+// a loop, lookup returns "" for the variables that a loop sets.
 func lookup(getenv func(string) string, flag string) string {
 	switch flag {
 	case "loop-id", "iteration", "max-iterations", "task-id", "mode", "role", "worker", "exit-code", "promise",

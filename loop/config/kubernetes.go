@@ -15,7 +15,7 @@ const (
 // OnCluster reports whether a loop's containers run as pods on a Kubernetes cluster.
 func (s Sandbox) OnCluster() bool { return s.Engine == EngineKubernetes }
 
-// Kubernetes says where a loop's pods run, and what they are made of.
+// Kubernetes says where a loop's pods run, and which image, resources and user they have.
 type Kubernetes struct {
 	Context   string `json:"context,omitempty"`
 	Namespace string `json:"namespace,omitempty"`

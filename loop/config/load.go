@@ -40,20 +40,21 @@ type Sources struct {
 	Base string
 	// Flags holds parsed flags that [AddFlags] or a similar function has registered. It may be nil.
 	Flags *pflag.FlagSet
-	// Overrides lets a front end with no command line give settings as if they were flags. Each value is what the user
-	// would type after the flag. An empty value is ignored.
+	// Overrides lets a front end with no command line give settings as if they were flags. Each value is the text that
+	// the user would type after the setting's flag. An empty value is ignored.
 	Overrides map[Key]string
 	// Getenv returns the value of an environment variable. If it is nil, the environment is taken to be empty.
 	Getenv func(string) string
 	// Borrow makes Load also read the environment variables of other loop runners (tools like ralph), with the lowest
 	// precedence. The caller must show the user which of those variables were used.
 	Borrow bool
-	// Backend is the backend to use if no source names one. If it is empty too, the loop uses the first backend that is
-	// installed.
+	// Backend is the backend to use if no flag, variable or file names one. If this field is empty too, the loop uses
+	// the first backend that is installed.
 	Backend Default
 }
 
-// Default is a value that applies if no source gives one. Origin says where the value comes from.
+// Default is the value of a setting for the case that no flag, variable or file gives one. Origin names what has
+// supplied the value, such as "ralph enable".
 type Default struct{ Value, Origin string }
 
 // UserDir returns the folder of the user's own configuration. It returns "" if the environment names neither such a
@@ -109,7 +110,7 @@ func Load(from Sources) (Settings, error) {
 	return d.Settings, nil
 }
 
-// file is a configuration file that may exist.
+// file is a configuration file that Load looks for. The file need not exist, unless `required` is set.
 type file struct {
 	Source
 	path     string
@@ -158,7 +159,8 @@ func (from Sources) configFile() string {
 }
 
 // namedFile describes the file that --config names. If the file lies in the project, it is marked as a file of the
-// project, and so may not widen access. Otherwise it is trusted like the user's own configuration.
+// project, and so may not give an agent or a sandbox more access. Otherwise it is trusted like the user's own
+// configuration.
 func (d *draft) namedFile(path string) file {
 	f := file{Source: Source{Name: path, Layer: layerProject}, path: path, required: true}
 	path, _ = filepath.Abs(path)
@@ -253,8 +255,9 @@ func (d *draft) readTOML(data []byte) error {
 	return d.readTable(root, d.table(), d.set)
 }
 
-// readTable applies the settings of a whole file, whose top-level table is root. If that fails and none of the file's
-// keys is close to a key in rows, the error adds that the file may belong to another tool.
+// readTable applies the settings of a whole file, whose top-level table is `root`. If that fails and none of the file's
+// keys resembles a key in `rows`, the error adds that the file may belong to another tool. That hint is not given for
+// the user's own config.toml.
 func (d *draft) readTable(root *node, rows []row, set func(row, *node) error) error {
 	err := walk(root, "", rows, set)
 	if err == nil || d.source.Layer == layerUser {
@@ -271,8 +274,8 @@ func (d *draft) readTable(root *node, rows []row, set func(row, *node) error) er
 	return loop.Errorf("%v (no key here is ralph's: "+advice+")", err)
 }
 
-// set gives a setting its value from the source that is being read, and records that source. It returns an error if the
-// source is a file of the project, and the value is one that only the user may give.
+// set decodes `value` into the setting r, and records which flag, variable or file the value came from. It returns an
+// error if the value is not valid, or if a file of the project gives a value that only the user may give.
 func (d *draft) set(r row, value *node) error {
 	before := r.show()
 	if err := r.decode(value); err != nil {

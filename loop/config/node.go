@@ -76,8 +76,8 @@ func (n *node) at(err error) error { return placedError{n.offset, err} }
 
 func (n *node) errorf(format string, args ...any) error { return n.at(loop.Errorf(format, args...)) }
 
-// about returns err with a setting's name put before its message. The name may be a [loop.Term]. An error that is not a
-// [placedError] is returned unchanged.
+// about returns err with a setting's name put before its message. The parameter `setting` is that name, and may be a
+// [loop.Term]. An error that is not a [placedError] is returned unchanged.
 func about(setting any, err error) error {
 	if placed, ok := errors.AsType[placedError](err); ok {
 		return placedError{placed.offset, loop.Errorf("%s: %v", setting, err)}
@@ -198,7 +198,8 @@ func parseJSON(data []byte) (*node, error) {
 	return root, nil
 }
 
-// jsonValue reads the next value of a document that is known to be valid.
+// jsonValue reads the next value from the decoder, and returns it as a tree of nodes. The JSON text must already be
+// known to be valid.
 func jsonValue(decoder *json.Decoder) *node {
 	token, _ := decoder.Token()
 	n := &node{kind: kindNull, offset: int(decoder.InputOffset()), text: fmt.Sprint(token)}

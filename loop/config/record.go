@@ -42,7 +42,8 @@ var (
 	}}
 )
 
-// tableOf parses a table whose keys the user chooses freely.
+// tableOf parses a table whose keys the user chooses freely, and calls `parse` for each value. The parameter `example`
+// shows a valid table in the error message.
 func tableOf(n *node, example string, parse func(*node) (string, error)) (map[string]string, error) {
 	if n.kind != kindTable {
 		return nil, n.errorf("must be a table such as %s, not %s", example, n.kind)

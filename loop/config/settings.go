@@ -1,9 +1,8 @@
-// Package config reads a loop's settings from flags, the environment, the
-// project's files and the user's own, in that order of precedence.
+// Package config reads a loop's settings from flags, the environment, the project's configuration files and the user's
+// own configuration file. An earlier source in this list overrides a later one.
 //
-// Each setting is one row of the table in table.go, which feeds all of those
-// sources and the reference in docs/configuration.md. Every error is one line
-// that names the flag, the variable, or the file and line.
+// Each setting is one row of the table in table.go. That row defines the setting for all of these sources, and for the
+// reference in docs/configuration.md. Every error is one line that names the flag, the variable, or the file and line.
 package config
 
 import (
@@ -63,7 +62,7 @@ type PRD struct {
 	Backup string `json:"backup,omitempty"`
 }
 
-// Service is something that must be up while the agent works.
+// Service is a process or a container, such as a database, that must be running while the agent works.
 type Service struct {
 	// ID is the NAME in the header [services.NAME]. Name is the name by which ralph's messages refer to the service.
 	ID   string      `json:"id"`
@@ -197,7 +196,7 @@ func (s Sandbox) MountTargets() []string {
 	return targets
 }
 
-// Output says what a run shows and records.
+// Output says whether ralph shows the agent's output as it arrives, and whether it writes metrics.jsonl.
 type Output struct {
 	Stream  bool `json:"stream"`
 	Metrics bool `json:"metrics"`
@@ -212,8 +211,8 @@ type Source struct {
 	Project bool `json:"project,omitempty"`
 }
 
-// label names the source in an error. It returns a flag as a [loop.Term], so that a front end without flags can use its
-// own word.
+// label returns the name of the source for an error message. It returns the name of a flag as a [loop.Term], so that a
+// front end without flags can show its own word for the setting.
 func (s Source) label() any {
 	if s.Layer == layerFlag {
 		return loop.Term(s.Name)
@@ -243,18 +242,19 @@ func (s Settings) Origin(key Key) string {
 	return "default"
 }
 
-// IsDefault reports whether no source set key.
+// IsDefault reports whether the setting is still at its default, because no flag, environment variable or file has set
+// it.
 func (s Settings) IsDefault(key Key) bool { return s.Origins[key].Layer == layerDefault }
 
-// Given reports whether a flag or a variable set key.
+// Given reports whether the setting's value came from a flag or an environment variable.
 func (s Settings) Given(key Key) bool { return s.Origins[key].Layer >= layerEnv }
 
-// FromProject reports whether a file of the project set key. In a sandboxed loop, the host must not act on such a
-// setting.
+// FromProject reports whether the setting's value came from a configuration file of the project. In a sandboxed loop,
+// such a value must not make the host do anything, such as push or call a webhook.
 func (s Settings) FromProject(key Key) bool { return s.Origins[key].Project }
 
-// LimitsOver returns a copy of the limits `old`, in which each limit that a flag or an environment variable has set has
-// its new value. Limits from configuration files are not applied.
+// LimitsOver returns a copy of `old` in which the limits that the user gave as flags or environment variables replace
+// the old values. Limits from configuration files are not applied.
 func (s Settings) LimitsOver(old loop.Limits) loop.Limits {
 	given := limitRows(&s.Contract.Limits)
 	for i, row := range limitRows(&old) {

@@ -9,8 +9,9 @@ import (
 	"ralph/loop"
 )
 
-// label returns the words by which an error message names a setting. They say where the user wrote the setting: they
-// are its flag, its variable, or its key and file.
+// label returns the name of a setting for an error message. The name shows where the user wrote the setting, so it is a
+// flag, an environment variable, or a key together with its file. A setting that nobody has set is called "the default
+// KEY".
 func (d *draft) label(key Key) any {
 	switch {
 	case d.Given(key):
@@ -27,9 +28,9 @@ func (d *draft) contradiction(a, b Key) error {
 
 func (d *draft) outranks(a, b Key) bool { return d.Origins[a].Layer > d.Origins[b].Layer }
 
-// settleAgent works out which agent is chosen, after each layer of settings has been read. The parameter `below` is the
-// agent that the lower layers chose. If the new layer chooses a different backend, the model, the arguments and the
-// other agent options from the lower layers are dropped.
+// settleAgent works out which agent is chosen. It is called after each source of settings has been read, and the
+// parameter `below` is the agent that the earlier sources chose. If the new source replaces their backend with a
+// different one, the model, the arguments and the other agent options from sources with lower precedence are dropped.
 func (d *draft) settleAgent(below loop.Agent) error {
 	a := &d.agent
 	chooser := KeyBackend

@@ -63,7 +63,7 @@ const (
 type row struct {
 	key Key
 	// flags holds the flag's name, followed by any short letter or alias, separated by spaces. A flag named no-X sets
-	// its key to false, unless the key's name starts with "no" too.
+	// its key to false. The exception is --no-gate, which sets loop.noGate to true.
 	flags string
 	field
 	help string
@@ -115,7 +115,7 @@ const (
 	maxFailures    = 1000
 )
 
-// table lists every setting. Each row writes to a field of d.
+// table returns a row for every setting. Decoding a value with a row stores that value in a field of d.
 func (d *draft) table() []row {
 	return slices.Concat(d.agentRows(), limitRows(&d.Contract.Limits), d.loopRows(), d.scmRows(), d.companionRows(),
 		d.sandboxRows(), d.kubernetesRows())

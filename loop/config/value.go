@@ -197,8 +197,8 @@ func (d *draft) projectPath() valueType[string] {
 	}}
 }
 
-// inside returns path as a slash path relative to dir, and reports whether it lies in dir. The path may be absolute or
-// relative to dir.
+// inside makes `path` relative to the folder `dir`, with forward slashes, and reports whether it lies in that folder.
+// The path may be absolute, or already relative to `dir`.
 func inside(dir, path string) (string, bool) {
 	if rel, err := filepath.Rel(dir, path); err == nil && filepath.IsAbs(path) {
 		path = rel

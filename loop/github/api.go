@@ -87,8 +87,8 @@ func readReply(out string) reply {
 	return reply{http.Header(header), body}
 }
 
-// errNoSense is the error for a reply that is empty or cut short. Such a reply is treated as an outage, so that it is
-// never mistaken for an empty list.
+// errNoSense is the error that [decode] returns for a reply that is empty or cut short. The error is treated as an
+// outage, so that such a reply is not mistaken for an empty list.
 var errNoSense = &setback{cause: "the reply was empty or damaged"}
 
 // decode reads a reply into the value that target points to.

@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// Verdict is the state of a check.
+// Verdict is the state of a CI check on GitHub.
 type Verdict int
 
 // These are the verdicts.

@@ -22,7 +22,8 @@ type Comment struct {
 
 const commentFields = `url body fullDatabaseId isMinimized viewerDidAuthor ` + authorshipFields
 
-// Note is a comment that ralph writes. Key is hidden from readers, and lets ralph recognise the comment again.
+// Note is a comment that ralph posts on GitHub. Key is put into an HTML comment, which readers do not see, so that
+// ralph can recognise the note again.
 type Note struct{ Key, Text string }
 
 const noteStart, noteKeyEnd = "<!-- ralph ", " -->"
@@ -85,7 +86,8 @@ func (r Repo) postOnce(ctx context.Context, resource string, note Note, existing
 	})
 }
 
-// EndsWithNote reports whether the last comment is one of ralph's.
+// EndsWithNote reports whether the last of the comments has the form of ralph's notes. It does not check who wrote that
+// comment.
 func EndsWithNote(comments []Comment) bool {
 	if len(comments) == 0 {
 		return false

@@ -1,5 +1,6 @@
-// Package github talks to GitHub through the user's own gh, which knows their login, their host and which remote is
-// the project's. It always runs on the host, and it waits out outages and rate limits.
+// Package github talks to GitHub through the user's own gh program. That program knows the user's login, their GitHub
+// host, and which git remote is the project's. gh runs on the user's machine even for a sandboxed loop. After an outage
+// or a rate limit, a call waits and tries again for about an hour.
 package github
 
 import (
@@ -42,7 +43,8 @@ const (
 // plainOutput holds environment variables that keep the user's settings from changing what gh prints.
 var plainOutput = []string{"GH_PROMPT_DISABLED=1", "GH_FORCE_TTY=", "GH_DEBUG=0", "NO_COLOR=1", "CLICOLOR_FORCE=0"}
 
-// run runs gh once. It returns the output even if gh fails.
+// run runs gh once, and returns its standard output. If gh exits with an error, run returns the output together with
+// that error.
 func (c Client) run(ctx context.Context, stdin string, args ...string) (string, error) {
 	limited, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()

@@ -28,8 +28,8 @@ type page[T any] struct {
 // pageInfo is the part of a GraphQL query that asks for the PageInfo field of a [page].
 const pageInfo = `pageInfo { hasNextPage endCursor }`
 
-// query sends a GraphQL query about the repository, and does not retry it. The query must give one field of the
-// repository the alias "found", and that field's value is returned.
+// query sends a GraphQL query about the repository, and does not retry it. In the query's text, one field of the
+// repository must have the alias "found". The value of that field is the result.
 func query[T any](ctx context.Context, r Repo, text string, v variables) (*T, error) {
 	v.Owner, v.Name, _ = strings.Cut(r.name, "/")
 	answer, err := r.send(ctx, http.MethodPost, "graphql", struct {
@@ -57,8 +57,8 @@ func ask[T any](ctx context.Context, r Repo, text string, v variables) (found *T
 	return found, err
 }
 
-// collect returns the nodes of all the pages of a list. The function fetch gets the page after a cursor, or the first
-// page if the cursor is "".
+// collect returns the items of all the pages of a GraphQL list. The function `fetch` must return the page that follows
+// a cursor, or the first page if the cursor is "".
 func collect[T any](fetch func(after string) (*page[T], error)) ([]T, error) {
 	var all []T
 	for after := ""; ; {

@@ -55,8 +55,8 @@ func (t *Team) Has(ctx context.Context, p Person) (bool, error) {
 		Role       string `json:"role_name"`
 	}
 	_, err := t.repo.get(ctx, t.repo.path("collaborators/"+p.Login+"/permission"), &access)
-	// GitHub refuses this request unless ralph's user may push to the repository. A refusal is no error here, and the
-	// person is then treated as an outsider.
+	// GitHub refuses this request unless the user who runs ralph may push to the repository. A refusal is not returned
+	// as an error. Instead, the person in question is treated as not being a collaborator.
 	if err != nil && !isRefusal(err, "HTTP 403") && !isRefusal(err, "HTTP 404") {
 		return false, err
 	}

@@ -117,8 +117,8 @@ func (c Client) create(ctx context.Context, p Proposal) (string, error) {
 	return strings.TrimSpace(out), err
 }
 
-// update changes the title and the description of an existing pull request. It leaves the base branch and the draft
-// state as people have set them.
+// update changes the title and the description of an existing pull request, but keeps any title or text that a person
+// has written. It does not change the base branch or the draft state.
 func (c Client) update(ctx context.Context, existing PullRequest, p Proposal) error {
 	var edit struct {
 		Title string `json:"title"`
@@ -136,8 +136,9 @@ func (c Client) update(ctx context.Context, existing PullRequest, p Proposal) er
 	return err
 }
 
-// Proposed returns the issues that one of ralph's open pull requests will close. It maps each issue's number to the
-// address of that pull request.
+// Proposed returns the issues that one of ralph's open pull requests will close. It maps each issue's number to the URL
+// of that pull request. A pull request is taken to be ralph's if its description has ralph's hidden marker, whoever
+// opened it.
 func (c Client) Proposed(ctx context.Context) (map[int]string, error) {
 	var open []PullRequest
 	err := c.patiently(ctx, func() error {

@@ -21,12 +21,13 @@ type Section struct {
 	Text string
 }
 
-// into takes a pull request's current title and description, and returns them with the title changed to newTitle and
-// this section put into the description. It keeps whatever a person has written: a title, text around the section, or
-// an old section that they have edited.
+// into takes a pull request's current title and description, and returns new ones. It puts this section into the
+// description, unless there is no room. It changes the title to newTitle only if ralph wrote the current title. Text
+// that a person has written is kept, whether it is around the section or is an edit of the old section.
 func (s Section) into(title, description, newTitle string) (string, string) {
 	name := regexp.QuoteMeta(s.Name)
-	// The pattern takes the last start marker, because a person may have deleted the end marker of an earlier section.
+	// The leading .* makes the pattern match the last start marker in the description, because a person may have
+	// deleted the end marker of an earlier section.
 	old := regexp.MustCompile(
 		`(?s).*(<!-- ralph ` + name + ` text=(\w+) title=(\w+) -->(.*?)<!-- /ralph ` + name + ` -->)`)
 	before, after := description, ""

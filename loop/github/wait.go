@@ -20,12 +20,13 @@ type setback struct {
 
 func (e *setback) Error() string { return e.cause }
 
-// patience is how long ralph keeps trying. It is a little longer than GitHub's hourly rate limit lasts.
+// patience is how long ralph keeps trying a request after temporary failures. It is a little longer than GitHub's
+// hourly rate limit lasts.
 const patience = 65 * time.Minute
 
-// patiently calls the function `try`, and waits and calls it again after each temporary failure, for about an hour at
-// most. A write may have succeeded although its reply was lost, so a function that writes must first check whether its
-// change is already there.
+// patiently calls the function `try`. After each temporary failure it waits and calls the function again, and it gives
+// up once it has waited for more than an hour or so in total. A write may have succeeded although its reply was lost,
+// so a function that writes must first check whether its change is already there.
 func (c Client) patiently(ctx context.Context, try func() error) error {
 	var waited time.Duration
 	for count := 0; ; count++ {

@@ -44,12 +44,13 @@ type builder struct {
 	Report
 	meter     Meter
 	stopwatch stopwatch
-	// places maps each task to its index in Work. told holds the warnings and questions that are in the report already,
-	// so that none is listed twice.
+	// places maps each task to its index in Work. The field `told` holds the warnings and questions that are in the
+	// report already, so that none is listed twice.
 	places       map[string]int
 	told         map[string]bool
 	tickedByHand map[string]bool
-	// added holds the tasks that were put on the list during a turn. turns holds the latest turn of each worker.
+	// added holds the ids of the tasks that were put on the list during a turn. The field `turns` holds the latest turn
+	// of each worker.
 	added      map[string]bool
 	turns      map[int]loop.Turn
 	hostPlaces map[[2]string]int
@@ -206,8 +207,9 @@ func (b *builder) flaked(gate loop.GateResult) {
 	flake.Times++
 }
 
-// rolledBack puts each task's entry back to how it was at the iteration that the loop was rolled back to. That can also
-// close a task again, because a rollback may go to a later iteration than an earlier rollback did.
+// rolledBack puts each task's entry back to how it was at the iteration that the loop was rolled back to. This usually
+// opens tasks again. It can also close a task, because a second rollback may go to a later iteration than the first one
+// did.
 func (b *builder) rolledBack(back loop.Rollback) {
 	undone, closed := reopened(back), slices.Clone(back.Ticked)
 	if back.PromptDone {

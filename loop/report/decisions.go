@@ -40,7 +40,8 @@ func (b *builder) settled(done loop.Settlement) {
 	work.Commit, work.grade, work.Doubts, work.Assumed = "", "", nil, nil
 }
 
-// ran records what a worker's agent has assumed, and what it was not allowed to do.
+// ran adds the facts from one run of an agent to the report: what the agent has assumed, what it was not allowed to do,
+// and any review that it wrote. The critic's runs are ignored.
 func (b *builder) ran(run loop.Run) {
 	turn, ok := b.turns[run.Worker]
 	if !ok || run.Role == loop.RoleCritic {
@@ -107,8 +108,9 @@ func naming(start string, files []string) string {
 	return start + loop.Abbreviate(files) + "."
 }
 
-// withGates returns the end of a sentence: the gates' results in parentheses, if there are any, and a full stop. It
-// says that a red gate is "as before", because an errand is refused if it breaks a gate.
+// withGates returns the end of a sentence: the gates' results in parentheses, if there are any, and a full stop. If a
+// gate is red, the text adds "as before". Such a gate was red already, because ralph refuses an errand that breaks a
+// gate.
 func withGates(results []loop.GateResult) string {
 	switch {
 	case len(results) == 0:
@@ -131,7 +133,7 @@ func dependents(done loop.Settlement) string {
 }
 
 // TaskCommand returns the command line `ralph tasks VERB ID WORDS...` for one task. It quotes the task's id for a
-// shell, but not the words after it.
+// shell, but not the words after the id. The task of a plain prompt needs no id, so its id is left out.
 func TaskCommand(verb, task string, words ...string) string {
 	id := quote(task)
 	switch {
@@ -167,8 +169,9 @@ func (w Work) WantsALook() bool {
 	return w.Standing == Stuck || w.Standing == Awaiting || w.Standing == Provisional || w.isDoubted()
 }
 
-// ByNeed returns the tasks that the loop has worked on, with those that most need a person's attention first. Tasks
-// that wait for a person come first, then tasks with doubts, and then the tasks with the weakest proof.
+// ByNeed returns the tasks that the loop has worked on or that a person has accepted, with those that most need a
+// person's attention first. Tasks that wait for a person come first, then tasks with doubts, and then the tasks with
+// the weakest proof.
 func (r Report) ByNeed() []*Work {
 	var worked []*Work
 	for i := range r.Work {

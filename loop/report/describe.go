@@ -240,7 +240,7 @@ func Verdict(j loop.Judgement) string {
 	return Join(": ", outcome, strings.TrimSuffix(loop.Headline(j.Reason), "."))
 }
 
-// Outcome gives an outcome in the words that users see.
+// Outcome returns the words that users see for the outcome of an iteration, such as "unfinished".
 func Outcome(o loop.Outcome) string {
 	if o == loop.Progressed {
 		return "unfinished"

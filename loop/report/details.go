@@ -71,7 +71,8 @@ type Detail struct {
 // maxFilesShown is the most changed files that the report lists for one task.
 const maxFilesShown = 30
 
-// Details lists what a person needs to decide on a task, in the order in which they need it.
+// Details returns the facts that a person needs in order to decide what to do with a task, such as its doubts and its
+// proof. They are in the order in which the person needs them.
 func (w Work) Details() []Detail {
 	var details []Detail
 	add := func(label string, isCode bool, lines ...string) {
@@ -140,7 +141,7 @@ func (w Work) Commands() []string {
 	return nil
 }
 
-// DiffCommand is the command that shows all of the task's change.
+// DiffCommand returns the `ralph diff` command line that shows the task's whole change.
 func (w Work) DiffCommand() string {
 	return strings.Replace(TaskCommand("diff", w.ID), " tasks", "", 1)
 }

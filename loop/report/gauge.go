@@ -9,8 +9,8 @@ import (
 
 // Gauge shows how much a loop has used of one resource, such as time or money.
 type Gauge struct {
-	// Label names the resource, and Used is the amount that has been used. Of gives the limit, as in "of 20", and is
-	// empty if there is no limit.
+	// Label names the resource, and Used is the amount that has been used. The field Of holds the limit as text, such
+	// as "of 20", and is empty if there is no limit.
 	Label, Used, Of string
 	// Share is the fraction of the limit that has been used. It is zero if there is no limit.
 	Share float64

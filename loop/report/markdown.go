@@ -111,8 +111,8 @@ func spans(words string) []string {
 }
 
 func escape(words string) string {
-	// first is the index after any leading digits, where "." or ")" would start a numbered list. A character that opens
-	// a Markdown block needs an escape only there, or at the start of the line.
+	// first is the index of the byte that follows any leading digits. A "." or ")" is escaped only after such digits,
+	// where it would start a numbered list. Likewise "-", "+" and ">" are escaped only at the start of the line.
 	first := len(words) - len(strings.TrimLeft(words, "0123456789"))
 	inWord := func(i int) bool {
 		return i >= 0 && i < len(words) && words[i] < utf8.RuneSelf &&

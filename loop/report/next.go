@@ -40,8 +40,8 @@ func (r Report) next(last loop.Run) string {
 const notFound = 127
 
 func afterBlock(s loop.State, last loop.Run) string {
-	// This keeps only the set-aside tasks that come from a list. `ralph resume` does not reopen those, but it does
-	// reopen the tasks that ralph has made up itself.
+	// The variable `aside` gets only the set-aside tasks that come from a task list, because `ralph resume` does not
+	// reopen them. It does reopen the tasks that ralph has made up itself, such as the task that repairs red gates.
 	aside := slices.DeleteFunc(slices.Clone(s.Aside), func(a loop.Aside) bool { return loop.IsSynthetic(a.Task) })
 	isPromptStuck := s.IsAside(loop.PromptTask) && !s.Contract.Goal.Preset.WritesDocument()
 	switch {
@@ -64,12 +64,13 @@ func afterBlock(s loop.State, last loop.Run) string {
 	case len(aside) == 0:
 		return TaskCommand("answer", loop.PromptTask, "'ADVICE'")
 	}
-	// The user is told to give advice, because without it the agent would get stuck in the same way again.
+	// The suggested command gives the agent advice on the first task that was set aside. Without advice, the agent
+	// would get stuck in the same way again.
 	return TaskCommand("answer", aside[0].Task, "'ADVICE'")
 }
 
-// agentFlag returns the flag that gives a new loop the same --agent-command as this one. It returns "" for any other
-// agent.
+// agentFlag returns the --agent-command flag that gives a new loop the same agent as the loop with the contract c. It
+// returns "" if that loop's agent is not such a command.
 func agentFlag(c loop.Contract) string {
 	if !c.HasCritic() || c.Agents[0].Backend != loop.BackendCommand {
 		return ""
@@ -85,7 +86,8 @@ func AcceptCommand(s loop.State) string {
 	return "ralph tasks accept"
 }
 
-// anew returns the command that starts a new loop with the same goal.
+// anew returns the command that starts a new loop with the same goal. If the goal is a prompt that is not one short
+// line, the command has the placeholder <prompt> in its place.
 func anew(goal loop.Goal) string {
 	switch {
 	case goal.Preset != "":
@@ -124,7 +126,8 @@ func (r Report) afterCompletion() string {
 	return "ralph report"
 }
 
-// Raise holds limits that let a stopped loop go on, and the flags that set them.
+// Raise holds higher limits with which a loop that has stopped at a limit can go on, and the flags that set those
+// limits.
 type Raise struct {
 	loop.Limits
 	Flags string
@@ -150,9 +153,9 @@ func RaisedLimits(s loop.State) Raise {
 	return r
 }
 
-// raised returns a higher limit and true if `used` has reached the limit. It doubles the limit until that is more than
-// one and a half times `used`, because doubling keeps a round number round. Otherwise it returns the limit unchanged
-// and false.
+// raised returns a higher limit and true if `used` has reached `limit`. It doubles the limit until the limit is more
+// than one and a half times `used`, because doubling keeps a round number round. If the limit has not been reached, or
+// is zero and so unlimited, raised returns it unchanged and false.
 func raised[N int | ~int64 | float64](limit, used N) (N, bool) {
 	if limit <= 0 || used < limit {
 		return limit, false

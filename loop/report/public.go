@@ -46,8 +46,9 @@ func anyFolder(dirs []string) string {
 // e-mail address.
 var mention = lazy.Regexp(`(^|[^A-Za-z0-9])@([A-Za-z0-9])`)
 
-// Quiet returns `words` as one line that is safe to post on GitHub: it has no local path, mentions nobody and closes no
-// issue. It disables an @mention by putting a zero-width space after the @.
+// Quiet returns `words` as one line that is safe to post on GitHub. The line mentions nobody, closes no issue, and does
+// not show the local folders that were passed to [NewPublic]. An @mention is disabled by putting a zero-width space
+// after the @.
 func (p Public) Quiet(words string) string {
 	words = replaceParts(p.inProject, OneLine(words), func(before, after string) string {
 		if after == "/" {
@@ -61,8 +62,9 @@ func (p Public) Quiet(words string) string {
 	return mention().ReplaceAllString(loop.ClosingNothing(words), "$1@\u200b$2")
 }
 
-// replaceParts replaces each match of the pattern in `words`. The pattern must have two groups. The function `with`
-// gets their texts, without any "file://" at the end of the first, and returns the replacement.
+// replaceParts replaces each match of the pattern in `words` with the result of the function `with`. The pattern must
+// have two groups, whose texts are that function's arguments. A "file://" at the end of the first group is removed
+// before the call.
 func replaceParts(pattern *regexp.Regexp, words string, with func(first, second string) string) string {
 	return pattern.ReplaceAllStringFunc(words, func(match string) string {
 		groups := pattern.FindStringSubmatch(match)

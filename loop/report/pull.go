@@ -34,7 +34,7 @@ func (r Report) Part(b loop.TaskBranch) Report {
 const maxPullTitle = 100
 
 // PullTitle returns the title for a pull request with the loop's work. If only one task has landed, the title is the
-// subject of that task's commit.
+// subject of that task's commit. ralph's own repair and review tasks are ignored, unless nothing else has landed.
 func (p Public) PullTitle(r Report) string {
 	landed := r.Landed()
 	isChore := func(w Work) bool { return w.ID == loop.RepairTask || w.ID == loop.ReviewTask }
@@ -117,7 +117,8 @@ func (p Public) checks(s loop.State) []string {
 	return items
 }
 
-// issueOf is the number of the issue that a task was made from, or zero.
+// issueOf returns the number of the GitHub issue that a task was made from, or zero if the task does not come from an
+// issue.
 func (r Report) issueOf(w Work) int {
 	if r.state.Contract.Goal.Issues.IsZero() {
 		return 0

@@ -72,23 +72,25 @@ type Work struct {
 	ID       string   `json:"id"`
 	Title    string   `json:"title"`
 	Standing Standing `json:"standing"`
-	// Reason says why the task is not closed. Ref says where the work on a stuck task is kept.
+	// Reason says why the task is not closed. Ref is the git ref that keeps the task's work, if the task is stuck or
+	// was rolled back.
 	Reason     string `json:"reason,omitempty"`
 	Ref        string `json:"ref,omitempty"`
 	Commit     string `json:"commit,omitempty"`
 	Iterations int    `json:"iterations"`
-	// Proof is the grade of a closed task. Shown is the evidence from running the gates with and without the change.
+	// Proof is the grade of a closed task. The field Shown holds the evidence from running the gates with and without
+	// the task's change.
 	Proof loop.Grade `json:"proof,omitempty"`
 	Shown loop.Proof `json:"shown,omitzero"`
-	// Question is what the agent of a stuck task asked.
+	// Question is the question that the agent asked a person, if the loop has set the task aside.
 	Question string `json:"question,omitempty"`
 	// Summary, Gates, Critique and Doubts come from the task's last iteration.
 	Summary  string            `json:"summary,omitempty"`
 	Gates    []loop.GateResult `json:"gates,omitempty"`
 	Critique *loop.Critique    `json:"critique,omitempty"`
 	Doubts   []string          `json:"doubts,omitempty"`
-	// Assumed is what the task's agents say that they had to guess. Denied lists the calls that they were not allowed
-	// to make.
+	// Assumed lists what the task's agents say that they had to guess. Denied lists the tool calls that the agents were
+	// not allowed to make.
 	Assumed []string `json:"assumed,omitempty"`
 	Denied  []string `json:"denied,omitempty"`
 	// Told holds what a person has said to the agent about this task, such as answers to its questions.
@@ -144,7 +146,7 @@ type Flake struct {
 	Times int      `json:"times"`
 }
 
-// Wait is a stretch of time in which no agent could work.
+// Wait is a stretch of time in which no agent could work, such as a pause or a rate limit.
 type Wait struct {
 	From   time.Time `json:"from"`
 	Until  time.Time `json:"until"`
@@ -170,7 +172,7 @@ func (r Report) Guesses() []string {
 	return all
 }
 
-// with returns the tasks in r.Work that have the given [Standing], such as all the closed tasks.
+// with returns the tasks in r.Work whose state is `standing`, such as all the closed tasks.
 func (r Report) with(standing Standing) []Work {
 	var found []Work
 	for i := range r.Work {

@@ -245,8 +245,8 @@ func (r Report) added() []Item {
 	return items
 }
 
-// deniedToUnfinished returns the denied calls of an unfinished task. A stuck task is left out, because its reason names
-// them already.
+// deniedToUnfinished returns the tool calls that a task's agent was not allowed to make, or nil unless the task is
+// [Unfinished]. For a stuck task, the reason in the report names those calls already.
 func deniedToUnfinished(w *Work) []string {
 	if w.Standing != Unfinished {
 		return nil
@@ -303,8 +303,8 @@ func outsideTask(w *Work) []string {
 	return w.Critique.Outside
 }
 
-// otherQuestions returns the questions that agents have asked. It leaves out each question for which a task was set
-// aside, because the report lists those separately.
+// otherQuestions returns the questions that agents have asked, except for those that caused a task to be set aside. The
+// report lists the questions of set-aside tasks in a section of their own.
 func (r Report) otherQuestions() []Question {
 	return slices.DeleteFunc(slices.Clone(r.Questions), func(q Question) bool {
 		return slices.ContainsFunc(r.state.Aside, func(a loop.Aside) bool {
@@ -322,7 +322,8 @@ func Heading(sum loop.Summary) (state, why string) {
 	return OneLine(state), Capital(OneLine(sum.Reason))
 }
 
-// Totals gives the tasks done, the iterations, the time and the spending, as far as they are known.
+// Totals returns short phrases for the number of tasks done, the iterations, the time, the cost and the tokens. It
+// leaves out a figure that is unknown, and the number of tasks if the loop has no task list.
 func (r Report) Totals() []string {
 	tasks := ""
 	if r.state.Contract.Goal.List != "" {
@@ -377,7 +378,8 @@ func (w Work) Facts() string {
 	return Join(", ", loop.Plural(w.Iterations, "iteration"), Duration(w.Wall()), Cost(w.CostUSD), Diffstat(w.Stat()))
 }
 
-// criticVerdict gives the critic's answer on one line, or "" if it was not asked.
+// criticVerdict returns the critic's answer as one line. It returns "" if c is nil, which means that the critic was not
+// asked.
 func criticVerdict(c *loop.Critique) string {
 	switch {
 	case c == nil:

@@ -16,7 +16,8 @@ type Time struct {
 	Critic float64 `json:"critic_seconds"`
 	// Waiting is the time spent waiting for the merge queue, or for a model service that is limited or down.
 	Waiting float64 `json:"waiting_seconds"`
-	// Ralph is the rest of the time. It goes to copying and setting up the project, and to git and its hooks.
+	// Ralph is the time that the other fields do not cover. ralph spends it on copying and setting up the project, and
+	// on git and its hooks.
 	Ralph     float64 `json:"ralph_seconds"`
 	GateRuns  int     `json:"gate_runs"`
 	ProofRuns int     `json:"proof_runs"`
@@ -27,8 +28,8 @@ type Time struct {
 type stopwatch struct {
 	// began is when each worker's turn began.
 	began [2 * loop.MaxWorkers]time.Time
-	// turns is the total time from the start of each turn until its agent ended. agent and critic are the total times
-	// for which the working agents and the critic ran.
+	// turns is the total time from the start of each turn until its agent ended. The fields `agent` and `critic` are
+	// the total times for which the working agents and the critic ran.
 	turns, agent, critic time.Duration
 	effort               loop.Effort
 	// held is the total time in which no agent could be called, as during a rate limit. heldUntil is when the latest
@@ -72,8 +73,8 @@ func (w *stopwatch) ran(run loop.Run, at time.Time) {
 	w.agent += run.Wall
 }
 
-// endHold ends the current wait for an agent at the time `at`. If the wait was meant to last longer, the rest is
-// subtracted from w.held.
+// endHold records that a wait for a model service, such as after a rate limit, has ended at the time `at`. If the wait
+// was meant to last longer, the remaining time is subtracted from w.held.
 func (w *stopwatch) endHold(at time.Time) {
 	if w.heldUntil.After(at) {
 		w.held -= w.heldUntil.Sub(at)
@@ -97,7 +98,8 @@ func (w *stopwatch) read(now time.Time) Time {
 	}
 }
 
-// WhereTimeWent gives the parts of the loop's time on one line, or "" if they are not known.
+// WhereTimeWent returns one line that says how much of the loop's time went to the agent, the gates, the critic and so
+// on. It returns "" if those times are not known.
 func (r Report) WhereTimeWent() string {
 	part := func(name string, seconds float64, runs int) string {
 		text := name + " " + Duration(time.Duration(seconds*float64(time.Second)))

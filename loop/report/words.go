@@ -49,7 +49,8 @@ func Join(separator string, parts ...string) string {
 	return strings.Join(slices.DeleteFunc(slices.Clone(parts), func(part string) bool { return part == "" }), separator)
 }
 
-// Duration gives a measured time, rounded to what a reader cares about.
+// Duration formats a measured time for a reader. The longer the time is, the more coarsely it is rounded, from
+// milliseconds up to minutes.
 func Duration(d time.Duration) string {
 	unit := time.Minute
 	switch {
@@ -108,7 +109,7 @@ func Diffstat(s loop.Stat) string {
 	return fmt.Sprintf("%s +%d -%d", loop.Plural(s.Files, "file"), s.Insertions, s.Deletions)
 }
 
-// Short abbreviates a commit's name.
+// Short returns the first seven characters of a commit's id.
 func Short(commit string) string { return commit[:min(len(commit), 7)] }
 
 // Ref returns a git ref for display. For a branch it removes "refs/heads/", and any other ref stays whole.
@@ -123,7 +124,8 @@ func Clock(t, now time.Time) string {
 	return t.Format("Jan 2 15:04")
 }
 
-// Name returns a task's title. It puts the id first, unless the id only repeats the title.
+// Name returns a task's id followed by its title. It returns only the title if the id just repeats the title, or if
+// ralph has made up the task itself.
 func Name(id, title string) string {
 	if title != "" && (loop.IsSynthetic(id) || madeFrom(id, title)) {
 		return OneLine(title)

@@ -41,7 +41,8 @@ func (s *Server) runChecks(commit string) (hadRun bool) {
 	return false
 }
 
-// checkRuns lists the checks of a commit. For a pull request's commit, the first request shows them as still running.
+// checkRuns answers a request for the CI checks of a commit. If the request names the commit by its id and not by a
+// branch, and its checks have not run before, the reply shows them as still running.
 func (s *Server) checkRuns(r *http.Request) reply {
 	commit := r.PathValue("ref")
 	branch, isBranch := strings.CutPrefix(commit, "heads/")

@@ -29,7 +29,8 @@ type commentInput struct {
 	Resolved     bool
 }
 
-// post adds a comment to a list.
+// post appends the comment in `input` to the list, together with any extra copies that the input asks for. It refuses a
+// comment that is too long, as GitHub does.
 func (s *Server) post(r *http.Request, input commentInput, list *[]comment) reply {
 	if utf8.RuneCountInString(input.Body) > maxText {
 		return refuse(http.StatusUnprocessableEntity, "Validation Failed")
@@ -66,7 +67,8 @@ func (s *Server) replyToReview(r *http.Request, i *issue) reply {
 	return s.post(r, input, &i.pull.threads[at].comments)
 }
 
-// listComments lists the comments of an issue, or the review comments of a pull request.
+// listComments answers with the comments of an issue or a pull request. For a pull request, it includes the review
+// comments.
 func listComments(r *http.Request, i *issue) reply {
 	all := slices.Clone(i.comments)
 	if i.pull != nil {

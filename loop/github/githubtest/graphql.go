@@ -74,8 +74,8 @@ func (s *Server) repositoryNode(name string) object {
 	}
 }
 
-// pullNodes lists the pull requests that are in one of the states, the newest first. If head is not empty, it lists
-// only those of that branch.
+// pullNodes returns pull requests as GraphQL objects, the newest first. If `states` is not empty, it returns only the
+// pull requests in one of those states. If `head` is not empty, it returns only those of that branch.
 func (s *Server) pullNodes(head string, states []string) []object {
 	nodes := []object{}
 	for _, i := range slices.Backward(s.issues) {

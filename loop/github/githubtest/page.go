@@ -20,7 +20,8 @@ func connection(nodes []object, after string) object {
 	}
 }
 
-// paged returns the page of a list that a request of the REST API asks for, and its Link header.
+// paged returns the page of `list` that a request to the REST API asks for. It also returns the Link header that points
+// to the next page, or "" if this is the last page.
 func paged(r *http.Request, list []object) (page []object, link string) {
 	query := r.URL.Query()
 	number, _ := strconv.Atoi(cmp.Or(query.Get("page"), "1"))

@@ -23,7 +23,8 @@ const Host = "github.localhost"
 // a fork of it.
 const Project = "team/shop"
 
-// Server is the mock. It acts as a proxy, so that no request of gh's can go anywhere else.
+// Server is the mock of GitHub. gh is told to use the server as its HTTP proxy, so that none of gh's requests can reach
+// another host.
 type Server struct {
 	*httptest.Server
 	// dir holds a bare repository at OWNER/NAME.git for each repository that a test has made.
@@ -80,7 +81,7 @@ func (s *Server) now() time.Time {
 	return time.Date(2030, 1, 1, 0, 0, s.clock, 0, time.UTC)
 }
 
-// Env is the environment with which gh and git use the server, as the given user.
+// Env returns the environment variables that make gh and git use the server, logged in as the user `login`.
 func (s *Server) Env(login string) []string {
 	return []string{
 		"GH_HOST=" + Host, "GH_TOKEN=" + login, "GH_NO_UPDATE_NOTIFIER=1", "GH_TELEMETRY=false",
@@ -115,7 +116,7 @@ func (s *Server) git(name string, args ...string) string {
 	return strings.TrimSpace(string(out))
 }
 
-// loginOf is the user who made a request.
+// loginOf returns the login of the user who made a request. In the mock, a user's token is their login.
 func loginOf(r *http.Request) string {
 	return strings.TrimPrefix(r.Header.Get("Authorization"), "token ")
 }

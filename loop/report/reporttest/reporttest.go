@@ -18,7 +18,7 @@ type Journal struct {
 	Now    time.Time
 }
 
-// New starts a journal at ten at night, local time.
+// New returns a journal that holds only the start of a loop. The loop starts on a fixed date at 22:00 local time.
 func New(contract loop.Contract, pins loop.Pins) *Journal {
 	j := &Journal{Now: time.Date(2026, time.January, 14, 22, 0, 0, 0, time.Local)}
 	j.Add(0, loop.Event{Started: &loop.Start{ID: "0114-a1b2", Project: "/home/me/shop", Branch: "main",
@@ -127,7 +127,7 @@ func Night() (*Journal, []loop.Task) {
 	return j, tasks
 }
 
-// Long returns a loop of n iterations, each of which closed a task.
+// Long returns the journal of a sample loop with n iterations, each of which closed a task.
 func Long(n int) *Journal {
 	j := New(loop.Contract{Goal: loop.Goal{List: "prd.json"}}, loop.Pins{Counts: loop.Counts{Total: n, Open: n}})
 	for i := range n {
