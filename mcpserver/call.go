@@ -70,8 +70,8 @@ func (c call) awaitState(
 	return s, err
 }
 
-// guardFiles has the server undo edits to the project's protected files as they are made. Only a loop that the caller
-// drives needs this, because a runner guards its own loop.
+// guardFiles starts a goroutine that undoes edits to the project's protected files as they are made. It does so once
+// for each project. Only a loop that the MCP client drives needs this, because ralph's runner guards its own loop.
 func (c call) guardFiles() {
 	c.project.startGuard.Do(func() { c.server.spawn(c.project.Guard) })
 }

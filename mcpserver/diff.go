@@ -21,7 +21,8 @@ type workLine struct {
 	Doubts   int             `json:"doubts,omitempty"`
 }
 
-// These constants limit what the first page of ralph_diff says about the tasks.
+// These constants limit what the first page of ralph_diff says about the tasks. maxWorkLines is the most tasks that it
+// lists, and maxDetails is about the most bytes of details on a single task.
 const (
 	maxWorkLines = 15
 	maxDetails   = 1800
@@ -80,7 +81,8 @@ func describeWork(l *control.Loop, task string, r *result) error {
 	return err
 }
 
-// filesPage adds to r as many files as fit, beginning at the index in r.Cursor, and moves the cursor past them.
+// filesPage returns r with as many of the changed files as fit into one tool result. It begins at the index in
+// r.Cursor, and moves the cursor past the files that it has added. It adds the first file even if that does not fit.
 func filesPage(r result, files []report.File) result {
 	r.Files = []report.File{}
 	r.Next = "Call ralph_diff with a path for the diff of that file or folder, or with . for all."
@@ -101,7 +103,8 @@ func filesPage(r result, files []report.File) result {
 // maxPatch is how many bytes of one file's diff ralph_diff can page through.
 const maxPatch = 4 << 20
 
-// patchPage adds to r as much of the diff as fits, beginning at the byte in r.Cursor, and moves the cursor past it.
+// patchPage returns r with as much of the diff of `set` as fits into one tool result. It begins at the byte offset in
+// r.Cursor, and moves the cursor past the text that it has added.
 func patchPage(ctx context.Context, c call, r result, set changeset.Set) (result, error) {
 	if len(set.Files) == 0 {
 		return result{}, loop.Problemf("nothing has changed at that path").Fix("leave out `path` to see the files")
@@ -129,7 +132,8 @@ func patchPage(ctx context.Context, c call, r result, set changeset.Set) (result
 	return r, err
 }
 
-// fittingDiff returns as much of the start of diff as r has room for. Where possible, it cuts at the end of a line.
+// fittingDiff returns as much of the start of `diff` as can be added to r without making the tool result too large.
+// Where possible, it cuts at the end of a line.
 func fittingDiff(r result, diff string) string {
 	const shortest = 100
 	r.More = true // The field takes room too.

@@ -7,8 +7,8 @@ import (
 	"ralph/loop"
 )
 
-// singleFlight runs one piece of slow work at a time. The work belongs to the server, not to the call that asked for
-// it, so it goes on when that call returns. Its outcome is kept until a call collects it.
+// singleFlight runs one piece of slow work, such as running the gates, at a time. The work belongs to the server, so it
+// goes on after the tool call that asked for it has returned. Its outcome is kept until a later tool call collects it.
 type singleFlight struct {
 	mu      sync.Mutex
 	current *job
@@ -16,15 +16,18 @@ type singleFlight struct {
 
 // slowWork describes the work that a tool call asks a [singleFlight] to run.
 type slowWork struct {
-	// key tells calls of one tool apart. A call with the same tool and key as an earlier call is a repeat of it.
+	// key distinguishes different requests to the same tool. A call with the same tool and the same key as an earlier
+	// call is treated as a repeat of that call.
 	key string
-	// endsTurn says that the call ends the caller's turn, and so refers to the prompt that the caller last read. Such a
-	// call must not run while an earlier call's result, which the caller has not yet collected, holds a newer prompt.
+	// endsTurn is true if the tool call ends the caller's turn. Such a call refers to the last prompt that the caller
+	// has read. So if an earlier call's uncollected result holds a newer prompt, the caller gets that result, and the
+	// new call's work is not run.
 	endsTurn bool
 	run      func(context.Context) (result, error)
 }
 
-// job is one run of slow work. Its result and err may be read once done is closed.
+// job is one run of a [slowWork] in a [singleFlight]. Its fields result and err may be read once the channel done is
+// closed.
 type job struct {
 	// tool and key identify the call that started the job.
 	tool, key string
@@ -33,9 +36,9 @@ type job struct {
 	err       error
 }
 
-// join starts the work and waits for its result. If an earlier call has already started the same work, join waits for
-// that job instead. If a job for other work is running, join first waits for it to finish. If ctx ends before the work
-// does, the result has Checking set.
+// join starts the work and waits for its result. If an earlier tool call has already started the same work, join waits
+// for that work instead. If other work is running, join first waits for it to finish. If ctx ends before the work does,
+// or if too many calls are already waiting, join returns a result with Checking set.
 func (f *singleFlight) join(ctx context.Context, c call, work slowWork) (result, error) {
 	for {
 		j, isNew := f.currentOrNew(c.tool, work.key)
@@ -46,8 +49,8 @@ func (f *singleFlight) join(ctx context.Context, c call, work slowWork) (result,
 			})
 		}
 
-		// A job that finished earlier may have an outdated result, because another process may have moved the loop on
-		// since. Such a result is dropped below, and the work starts anew.
+		// Work that finished before this call may have an outdated result, because another process may have moved the
+		// loop on since. Such a result is dropped below, and the work starts anew.
 		stale := !isNew && j.finished() && j.isStale(c.project)
 		if !j.await(ctx, c) {
 			r, err := c.currentResult()
@@ -111,14 +114,15 @@ func (j *job) finished() bool {
 	}
 }
 
-// await waits for the job, and reports whether the job finished before ctx ended.
+// await waits for the job, and reports whether the job finished before ctx ended. If too many tool calls are already
+// waiting, it does not wait, unless the call is ralph_cancel.
 func (j *job) await(ctx context.Context, c call) bool {
 	if j.finished() {
 		return ctx.Err() == nil
 	}
 	wait := ctx
-	// ralph_cancel is exempt from the limit on waiting calls. That limit exists so that mcp-go always has a goroutine
-	// free to handle ralph_cancel.
+	// ralph_cancel is exempt from the limit on how many tool calls may wait at once. That limit exists so that mcp-go
+	// always has a goroutine free to handle ralph_cancel.
 	if c.tool != "ralph_cancel" {
 		var release func()
 		wait, release = c.server.reserveWait(ctx)

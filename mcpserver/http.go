@@ -54,7 +54,8 @@ func isLoopback(host string) bool {
 	return err == nil && ip.IsLoopback() || strings.EqualFold(host, "localhost")
 }
 
-// Serve serves Streamable HTTP until ctx ends. Unless token is empty, every request must send it as a bearer token.
+// Serve serves MCP's Streamable HTTP transport on the listener until ctx ends. Unless `token` is empty, every request
+// must send it as a bearer token.
 func (s *Server) Serve(ctx context.Context, listener net.Listener, token string) error {
 	logger := s.options.Log
 	warnings := slog.New(slog.NewTextHandler(logger, &slog.HandlerOptions{Level: slog.LevelWarn}))
@@ -84,7 +85,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener, token string)
 
 // admit wraps `next` in a handler that refuses requests from web pages and from the machine's other users. The Host
 // header reveals a page that uses DNS rebinding, and the Origin header reveals any other page. Other users are refused
-// because they lack the token.
+// because they lack the token. If `token` is empty, they are admitted.
 func admit(next http.Handler, token string) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		origin := r.Header.Get("Origin")

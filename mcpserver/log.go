@@ -34,7 +34,8 @@ func readLog(_ context.Context, c call, args logArgs) (result, error) {
 		if !report.IsBookkeeping(entry.Event) {
 			longer := r
 			longer.Events = append(longer.Events, eventOf(entry.Event))
-			// A page always takes its first event, however large, so that the cursor moves on.
+			// An event that would make the page of results too large is left for the next page. But a page always takes
+			// its first event, however large, so that the cursor moves on.
 			tooLarge := len(r.Events) > 0 && quotedSize(longer) > maxBrief
 			if tooLarge || len(r.Events) == cmp.Or(args.Limit, defaultEvents) {
 				r.More = true

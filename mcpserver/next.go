@@ -5,7 +5,8 @@ import (
 	"ralph/loop/report"
 )
 
-// nextStep tells the model what to do about a loop in the state s.
+// nextStep returns the sentences that tell the client's model what to do next about a loop in the state s. The
+// parameter `hasPrompt` says that the tool result also holds a prompt for the model.
 func nextStep(s loop.State, hasPrompt bool) string {
 	switch {
 	case hasPrompt:

@@ -14,8 +14,8 @@ import (
 	"ralph/loop/report"
 )
 
-// person is the user of the client, whom a call can ask a question through MCP's elicitation. The client shows the
-// confirmation and repeats the call with the answer, so the model cannot answer in the person's place.
+// person is the user of the MCP client. A tool call can ask them a question through MCP's elicitation feature. The
+// client shows the question and repeats the call with the answer, so the model cannot answer in the person's place.
 type person struct {
 	canBeAsked bool
 	answers    mcp.InputResponses
@@ -28,8 +28,8 @@ func personOf(ctx context.Context, request mcp.CallToolRequest) person {
 	case server.IsModernRequest(ctx):
 		offered = server.RequestProtocolInfoFromContext(ctx).ClientCapabilities
 	case hasSession && session.SessionID() == stdioSession:
-		// With the older revisions of MCP, the server can ask the user a question only within a session. The server
-		// keeps no sessions over HTTP, so of those clients only the stdio client can be asked.
+		// A client that uses an older revision of MCP can be asked a question only within a session. The server keeps
+		// no sessions over HTTP, so such a client's capabilities are read only if it is connected through stdio.
 		offered = new(session.GetClientCapabilities())
 	}
 	return person{canBeAsked: offered != nil && offered.Elicitation != nil, answers: request.Params.InputResponses}

@@ -16,12 +16,14 @@ import (
 // maxProjects limits the projects that one server opens, because each may get a file watcher.
 const maxProjects = 50
 
-// project is a project that a call has named, with the work that this server has under way in it.
+// project is a project that the MCP server has opened for a tool call, together with the slow work that the server has
+// under way in it.
 type project struct {
 	*control.Project
 	getenv func(string) string
-	// turns runs the calls that start, advance or resume a loop, one at a time. Cancels, sandbox actions and the user's
-	// decisions each have a singleFlight of their own, so that they do not wait for a turn's gates.
+	// turns runs the tool calls that start, advance or resume a loop, one at a time. The fields cancels, sandbox and
+	// decisions do the same for cancellations, sandbox actions and the user's decisions. They are separate so that such
+	// calls do not wait for a turn's gates.
 	turns, cancels, sandbox, decisions singleFlight
 	startGuard                         sync.Once
 }

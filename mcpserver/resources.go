@@ -27,7 +27,7 @@ const (
 	maxResource = 256 << 10
 )
 
-// resource is a document about the project in the client's workspace, which the client can read.
+// resource is an MCP resource: a document that the client can read about the project that it has open.
 type resource struct {
 	name, mimeType, description string
 	read                        func(context.Context, *project) (string, error)

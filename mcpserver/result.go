@@ -17,8 +17,8 @@ import (
 const (
 	// maxResult is the most bytes that a result may take. With the JSON-RPC envelope, it stays within 10 kB.
 	maxResult = 9600
-	// maxBrief is the most bytes that a result may take without its prompt. It is less than half of maxResult, because
-	// those bytes are sent twice: as structured content and as text.
+	// maxBrief is the most bytes that a tool result may take without its prompt. It is less than half of maxResult,
+	// because everything but the prompt is sent twice: as structured content and as text.
 	maxBrief = 4000
 	// maxError is the most bytes of an error's text, or of the outcome of a decision.
 	maxError = 1500
@@ -28,7 +28,8 @@ const (
 // text, so the result is sent in both forms.
 type result struct {
 	loop.Summary
-	// Checking says that the work has outlasted the call, and that the caller should repeat the call.
+	// Checking is true if the requested work was still running when the tool call had to return. The caller should then
+	// repeat the call.
 	Checking  bool          `json:"checking,omitempty"`
 	Accepted  *bool         `json:"accepted,omitempty"`
 	Judgement string        `json:"judgement,omitempty"`
@@ -76,9 +77,9 @@ type taskQuestion struct {
 	Question string `json:"question"`
 }
 
-// encode returns r as a tool result of at most maxResult bytes. If r is too large, its prompt is shortened. If other
-// fields must be shortened too, or if no file holds the whole prompt, encode passes the whole result to `save`. That
-// function stores the result and returns the file's path.
+// encode returns r as a tool result of at most maxResult bytes. If r is too large, its prompt is shortened, and so are
+// its other fields if necessary. If other fields are shortened, or if no file holds the whole prompt, encode first
+// passes the whole result to `save`. That function stores the result and returns the file's path.
 func (r result) encode(save func([]byte) string) *mcp.CallToolResult {
 	if r.fits() {
 		return toolResult(r, r)
@@ -99,7 +100,8 @@ func (r result) encode(save func([]byte) string) *mcp.CallToolResult {
 		return toolResult(brief, brief)
 	}
 
-	// Only the structured content holds the prompt, or as much of it as fits. The text names the prompt's file.
+	// A result is sent both as structured content and as text. Only the structured content gets the prompt, or as much
+	// of it as fits. The text form names the file that holds the whole prompt instead.
 	text := brief
 	text.Next = "Read the whole prompt in " + cmp.Or(brief.PromptFile, brief.ResultFile) + ". " + brief.Next
 	structured := brief
@@ -115,8 +117,8 @@ func (r result) encode(save func([]byte) string) *mcp.CallToolResult {
 // fits reports whether the result can be sent whole.
 func (r result) fits() bool { return size(toolResult(r, r)) <= maxResult }
 
-// shorten cuts the texts and lists of r until r takes at most maxBrief bytes. Each pass cuts them to half the length
-// that the pass before allowed.
+// shorten cuts the texts and lists of r in passes, until r takes at most maxBrief bytes or cannot be cut further. Each
+// pass allows half the length that the pass before allowed.
 func (r *result) shorten() {
 	// These values are copied before they are cut, because the caller's copy of the result shares them and must stay
 	// whole.
@@ -150,7 +152,7 @@ func (r *result) cutLists(most int) {
 	}
 }
 
-// cutTexts cuts each text that can be long to limit bytes, and marks the cut with an ellipsis.
+// cutTexts cuts each text in r that can be long to `limit` bytes, and marks the cut with an ellipsis.
 func (r *result) cutTexts(limit int) {
 	cut := func(text *string) {
 		if len(*text) > limit {

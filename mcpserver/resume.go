@@ -31,7 +31,8 @@ func resumeLoop(ctx context.Context, c call, _ loopArgs) (result, error) {
 			return result{}, err
 		}
 		if isAtLimit(s) && limits == s.Contract.Limits {
-			// A new runner would end again at once, after the caller had been told that it runs.
+			// The loop has ended at a limit that has not been raised, so it is not resumed and only its state is
+			// returned. A new runner would end again at once, after the caller had been told that the loop is running.
 			return c.stateResult(s, nil)
 		}
 		reply, err := l.Resume(ctx, func(loop.Limits) loop.Limits { return limits })
@@ -52,7 +53,9 @@ func isAtLimit(s loop.State) bool {
 	return s.Status == loop.StatusLimit && report.RaisedLimits(s).Flags != ""
 }
 
-// limitsToResume returns the loop's limits, raised if they have run out and the person agrees.
+// limitsToResume returns the limits with which to resume a loop. They are the loop's present limits, unless the loop
+// has ended at a limit and the client can ask its user. It then returns raised limits, with an error unless the user
+// has agreed to them.
 func limitsToResume(l *control.Loop, user person) (loop.Limits, error) {
 	s, err := l.Status()
 	if err != nil || !isAtLimit(s) || !user.canBeAsked {

@@ -19,8 +19,8 @@ import (
 // roots remembers the folders that the stdio client has open. An HTTP client cannot be asked for its folders, because
 // the server keeps no session with it.
 type roots struct {
-	// known says that dirs is up to date. It is atomic because mcp-go's read loop clears it, and that loop must not
-	// wait for mu: whoever holds mu may be waiting for the read loop to deliver the client's answer.
+	// known is true if the field dirs is up to date. It is atomic because mcp-go's read loop clears it, and that loop
+	// must not wait for the mutex mu. Whoever holds mu may be waiting for the read loop to deliver the client's answer.
 	known atomic.Bool
 	mu    sync.Mutex
 	dirs  []string

@@ -17,13 +17,13 @@ const (
 	SandboxStatus SandboxAction = "status"
 	SandboxUp     SandboxAction = "up"
 	SandboxClean  SandboxAction = "clean"
-	// SandboxApprove only asks for approval of what the devcontainer wants of the host. The server uses this action
-	// itself, and does not offer it to clients.
+	// SandboxApprove only asks the user to approve the access to the host that the project's devcontainer requests. The
+	// server uses this action itself, and does not offer it to clients.
 	SandboxApprove SandboxAction = "approve"
 )
 
-// SandboxFunc carries out an action on a project's sandbox. It calls approve with a list of what the project's
-// devcontainer wants of the host, if that still needs approval.
+// SandboxFunc carries out an action on a project's sandbox. If the project's devcontainer requests access to the host
+// that has not been approved yet, the function calls `approve` with a list of those requests.
 type SandboxFunc func(
 	ctx context.Context, p *control.Project, action SandboxAction, approve func(requests []string) bool,
 ) (SandboxState, error)
@@ -42,8 +42,8 @@ type Container struct {
 	Running bool   `json:"running"`
 }
 
-// firstUpWait is how long ralph_sandbox waits when a call starts the action "up". That is long enough to report a
-// missing container engine, and spares the caller the wait for an image to be built.
+// firstUpWait is how long ralph_sandbox waits for the action "up" in the call that starts that action. The wait is long
+// enough to report a missing container engine, but too short to hold the caller up while an image is built.
 const firstUpWait = time.Second
 
 func manageSandbox(ctx context.Context, c call, args sandboxArgs) (result, error) {
@@ -94,8 +94,9 @@ func useSandbox(ctx context.Context, c call, action SandboxAction) (SandboxState
 	return state, err
 }
 
-// approveSandbox asks the person to approve what the devcontainer wants of the host. It runs before a background loop
-// starts, because a background runner cannot ask anyone.
+// approveSandbox asks the person to approve the access to the host that the project's devcontainer requests. It runs
+// before a background loop starts, because a background runner cannot ask anyone. It does nothing if the loop is not
+// sandboxed, or if the client cannot ask its user.
 func approveSandbox(ctx context.Context, c call, contract loop.Contract) error {
 	if !contract.Sandboxed || !c.person.canBeAsked {
 		return nil

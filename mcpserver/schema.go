@@ -34,8 +34,8 @@ type arguments interface {
 // newHandler returns a handler that decodes a request into Args and passes them to run.
 func newHandler[Args arguments](run func(context.Context, call, Args) (result, error)) handler {
 	handle := func(ctx context.Context, c call, request mcp.CallToolRequest) (result, error) {
-		// JSON Schema counts 3.0 as an integer, but encoding/json does not. Encoding the arguments again turns 3.0
-		// into 3.
+		// The arguments are encoded as JSON again before they are decoded into Args, which turns a number such as 3.0
+		// into 3. JSON Schema accepts 3.0 as an integer, but encoding/json does not.
 		var args Args
 		if err := json.Unmarshal([]byte(jsontext.Of(request.Params.Arguments)), &args); err != nil {
 			return result{}, err
@@ -93,7 +93,8 @@ func between(least, most float64) constraint {
 	return func(schema *jsonschema.Schema) { schema.Minimum, schema.Maximum = &least, &most }
 }
 
-// atMostItems limits how many strings a list holds. It also limits the length of each string.
+// atMostItems returns a constraint that limits a list of strings to `most` items. The constraint also limits the length
+// of each string.
 func atMostItems(most int) constraint {
 	return func(schema *jsonschema.Schema) {
 		schema.MaxItems = &most

@@ -35,7 +35,7 @@ type Options struct {
 	Dir, WorkDir string
 	Getenv       func(string) string
 	Log          zerolog.Logger
-	// Wait replaces MaxWait if it is set.
+	// Wait is the longest that a tool call may wait. If it is zero, MaxWait is used.
 	Wait time.Duration
 
 	// Open returns the project that holds dir. It must be cheap.
@@ -119,7 +119,8 @@ func (s *Server) Close() {
 	}
 }
 
-// spawn runs work in a goroutine, on the server's context. Close waits until the work has returned.
+// spawn runs the function `work` in a goroutine, with a context that ends when the server is closed. Close waits for
+// `work` to return, unless the server was already closed when spawn was called.
 func (s *Server) spawn(work func(context.Context)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -144,7 +145,8 @@ func (s *Server) reserveWait(ctx context.Context) (_ context.Context, done func(
 	}
 }
 
-// toolHandler adapts a tool to mcp-go. Every failure becomes a result that the model can read.
+// toolHandler returns the function with which mcp-go calls a tool. If the tool fails, the function returns a result
+// that the model can read, and never a protocol error.
 func (s *Server) toolHandler(t tool) server.ToolHandlerFunc {
 	return func(ctx context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		ctx, cancel := context.WithTimeout(ctx, s.options.Wait)
@@ -169,7 +171,8 @@ func (s *Server) toolHandler(t tool) server.ToolHandlerFunc {
 	}
 }
 
-// newCall opens the project that a request names. An agent that ralph started may name only its own loop.
+// newCall opens the project that a request names, and returns the [call] that describes the request. If the client is
+// an agent that ralph started, newCall refuses a request that names another loop than the agent's own.
 func (s *Server) newCall(ctx context.Context, request mcp.CallToolRequest, tool string) (call, error) {
 	p, err := s.project(ctx, request.GetString("project", ""))
 	if err != nil {

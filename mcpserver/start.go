@@ -21,8 +21,8 @@ func startLoop(ctx context.Context, c call, args startArgs) (result, error) {
 			Fix("leave them out, or set mode to background")
 	}
 
-	// The arguments are the key by which a repeated call is recognised. The project's path is cleared, so that a call
-	// which spells the path in another way still has the same key.
+	// A repeated call is recognised by comparing its arguments with those of the earlier call. The project's path is
+	// cleared first, so that a call which spells the path in another way still matches.
 	args.Project = ""
 	start := func(ctx context.Context) (result, error) {
 		d, err := draftLoop(ctx, c, args)
@@ -36,7 +36,8 @@ func startLoop(ctx context.Context, c call, args startArgs) (result, error) {
 	return c.project.turns.join(ctx, c, slowWork{key: jsontext.Of(args), run: start})
 }
 
-// beginLoop starts or continues the drafted loop, in the caller's conversation or in a background runner.
+// beginLoop starts or continues the loop that the draft d describes. Depending on the draft, either the calling model
+// drives the loop or a runner in the background does.
 func beginLoop(ctx context.Context, c call, d draft.Draft) (result, error) {
 	p := c.project.Project
 	if err := p.CheckRoom(d.Contract); err != nil {
@@ -67,8 +68,8 @@ func comparableTerms(c loop.Contract) string {
 	})
 }
 
-// draftLoop works out the loop that a caller asks for. A caller may ask for less than the user's settings allow, but
-// never for more.
+// draftLoop returns a draft of the loop that a call of ralph_start asks for. It refuses a cost limit above the limit in
+// the user's settings. It also refuses a background loop outside the sandbox if those settings enable the sandbox.
 func draftLoop(ctx context.Context, c call, args startArgs) (draft.Draft, error) {
 	if err := c.project.Recover(ctx); err != nil {
 		return draft.Draft{}, err

@@ -57,7 +57,8 @@ func redGates(results []loop.GateResult) []redGate {
 	return red
 }
 
-// activity returns the last lines of what a runner is doing now: a build's steps, or an agent's tool calls.
+// activity returns the last lines of the log that shows what ralph's runner is doing: the steps of the sandbox's build,
+// or an agent's tool calls. It returns nil unless the loop is running and a runner drives it.
 func (p *project) activity(s loop.State) []string {
 	l, err := p.Loop(s.ID)
 	if err != nil || s.Status != loop.StatusRunning || s.Contract.Driver != loop.DriverRunner {

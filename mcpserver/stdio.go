@@ -39,7 +39,7 @@ func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) er
 }
 
 // lineLimiter is a reader that passes on lines of up to maxMessage bytes. It drops blank lines. It also drops a line
-// that is too long, and writes a JSON-RPC error for that line to refusals.
+// that is too long, and writes a JSON-RPC error for that line to the writer `refusals`.
 type lineLimiter struct {
 	in       *bufio.Reader
 	refusals io.Writer

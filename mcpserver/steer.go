@@ -22,8 +22,8 @@ func cancelLoop(ctx context.Context, c call, args cancelArgs) (result, error) {
 		if err != nil {
 			return result{}, err
 		}
-		// The server forgets any job that is judging a turn, so that no later call gets that turn's result. The job
-		// itself stops on its own once the loop is cancelled.
+		// If this server is still judging one of the loop's turns, it forgets that work, so that no later tool call
+		// gets the turn's result. The work stops on its own once the loop is cancelled.
 		if s.Contract.Driver != loop.DriverRunner {
 			p.turns.forget(p.turns.peek())
 		}

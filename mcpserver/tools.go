@@ -11,8 +11,8 @@ type tool struct {
 	name, title, description string
 	// adds lists the fields that the tool's result has besides the loop's summary. Only docs/mcp-tools.md uses it.
 	adds string
-	// These four are the tool's MCP annotations. All are always sent, because mcp-go's defaults are wrong for most
-	// tools.
+	// readOnly, destructive, idempotent and openWorld are the tool's MCP annotations. All four are always sent to the
+	// client, because mcp-go's defaults are wrong for most of ralph's tools.
 	readOnly, destructive, idempotent, openWorld bool
 	// forSpawned offers the tool also to an agent that ralph itself has started.
 	forSpawned bool
@@ -157,8 +157,9 @@ func tools() []tool {
 	}}
 }
 
-// describe returns the tool as tools/list shows it. A tool has no output schema, because fifteen copies of the
-// summary's schema would double the tokens that every conversation pays for the list.
+// describe returns the tool as the MCP request tools/list shows it. A tool declares no schema for its output. Every
+// tool's result includes the loop's summary, and fifteen copies of that schema would double the tokens that each
+// conversation pays for the list.
 func (t tool) describe() mcp.Tool {
 	schema, err := json.Marshal(t.schema())
 	if err != nil {

@@ -23,7 +23,8 @@ func complete(ctx context.Context, c call, args turnArgs) (result, error) {
 	return advance(ctx, c, l, turn)
 }
 
-// endTurn has the caller's turn judged, which may take longer than one call can wait.
+// endTurn ends the calling model's turn, and returns the judgement and the next prompt. Judging may take longer than
+// one tool call can wait. The result then has Checking set, and the caller must repeat the call.
 func endTurn(ctx context.Context, c call, turn control.TurnResult) (result, error) {
 	judge := func(ctx context.Context) (result, error) {
 		l, err := c.project.LoopToDrive(c.loopID)
@@ -39,8 +40,9 @@ func endTurn(ctx context.Context, c call, turn control.TurnResult) (result, erro
 	return c.project.turns.join(ctx, c, slowWork{endsTurn: true, run: judge})
 }
 
-// checkCallerDrives refuses a live loop that a runner or a stop hook drives. The server cannot tell who is calling,
-// so a claim from any other conversation would count as a claim of the loop's own agent.
+// checkCallerDrives returns an error if the loop is live and ralph's runner or a stop hook drives it. The server cannot
+// tell who is calling, so a claim from an unrelated conversation would otherwise be taken for a claim by the loop's own
+// agent.
 func checkCallerDrives(l *control.Loop) error {
 	s, err := l.Status()
 	switch {

@@ -35,8 +35,8 @@ type app struct {
 // runFunc is the type of a cobra command's RunE.
 type runFunc = func(cmd *cobra.Command, args []string) error
 
-// inProject returns the RunE of a command that works on the project. The RunE opens the project and calls `run` with a
-// context that a signal cancels.
+// inProject returns the RunE of a command that works on the project. The RunE opens the project and calls `run`, with a
+// context that is cancelled when the process gets a signal such as SIGINT.
 func (a *app) inProject(run func(ctx context.Context, p *launch.Project, args []string) error) runFunc {
 	return func(cmd *cobra.Command, args []string) error {
 		p, err := a.Open(a.dir)
@@ -70,7 +70,7 @@ func (a *app) openForClient(dir string) (*control.Project, error) {
 	return p.Project, nil
 }
 
-// sources says where a project's settings come from. The parameter `flags` may be nil.
+// sources returns the places from which the settings of project p are loaded. The parameter `flags` may be nil.
 func (a *app) sources(p *control.Project, flags *pflag.FlagSet) config.Sources {
 	return config.Sources{Dir: p.Root, Base: a.dir, Flags: flags, Getenv: a.Getenv}
 }
@@ -107,8 +107,8 @@ func (a *app) completeLoop(*cobra.Command, []string, string) (ids []cobra.Comple
 	return ids, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
 }
 
-// interruptible returns a context that ends at the first signal. Later signals are caught too, because a ralph that
-// exited at once would leave its agent running.
+// interruptible returns a context that is cancelled at the first signal that asks ralph to stop. Later signals are
+// caught too and have no effect, because if ralph exited at once it would leave its agent running.
 func interruptible(parent context.Context) (context.Context, context.CancelFunc) {
 	wanted := []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGQUIT}
 	// ralph listens for SIGHUP only if the signal is not ignored. nohup makes a process ignore it, and listening would

@@ -89,8 +89,8 @@ func (d decider) command(decide decision, cmd *cobra.Command) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		// An empty id is put in front of the arguments if the user gave no id. A plain prompt is the only task of its
-		// loop, so its id may be left out even when text follows.
+		// An empty id is put in front of the arguments if the user gave no task id. A loop on a plain prompt has only
+		// one task, so the user may leave that task's id out even when they type text such as a reason.
 		if list.Path == "" && (len(args) == 0 || args[0] != loop.PromptTask) || len(args) == 0 {
 			args = append([]string{""}, args...)
 		}
@@ -106,9 +106,9 @@ func (d decider) command(decide decision, cmd *cobra.Command) *cobra.Command {
 	return a.aboutLoop(cmd)
 }
 
-// listWith reads the task list on which a decision about `task` is made. That is normally the latest loop's list. If
-// that list lacks the task, as it may after `ralph review --fix`, listWith reads the list of the loop that last worked
-// on the task. It does so only if no loop is live and the user has not given --loop.
+// listWith reads the task list on which a decision about the task with the id `task` is made. That is normally the
+// latest loop's list. If that list lacks the task, as it may after `ralph review --fix`, listWith reads the list of the
+// loop that last worked on the task. It does so only if no loop is live and the user has not given --loop.
 func (d decider) listWith(p *launch.Project, task string) (control.TaskList, error) {
 	list, err := readListToChange(d.app, p, *d.named)
 	_, isListed := loop.Find(list.Tasks, task)
@@ -119,7 +119,8 @@ func (d decider) listWith(p *launch.Project, task string) (control.TaskList, err
 	return readListToChange(d.app, p, *d.named)
 }
 
-// announceWait tells the user if their decision must wait for the end of an agent's turn in their own folder.
+// announceWait tells the user that their decision has to wait, if ralph's runner has an agent at work in the project's
+// own folder. The decision is then carried out when that agent's iteration ends.
 func announceWait(a *app, l *control.Loop) {
 	s, err := l.Status()
 	if err != nil || !s.Status.Live() || s.Contract.Driver != loop.DriverRunner {

@@ -30,8 +30,9 @@ func saveEnabled(p *launch.Project, id string, from config.Sources) error {
 	return os.WriteFile(enabledPath(p), data, 0o600)
 }
 
-// findEnabled returns the record of the loop that `ralph enable` started. It returns nil unless that loop is still
-// live, or the project's latest loop has the same goal and is live or unfinished.
+// findEnabled returns the record of the loop that `ralph enable` started, if `ralph run` should take that work over.
+// That is so if the loop is still live, or if the project's latest loop has the same goal and is live or unfinished.
+// Otherwise findEnabled returns nil.
 func findEnabled(p *launch.Project) *enabled {
 	var e enabled
 	data, _ := os.ReadFile(enabledPath(p))

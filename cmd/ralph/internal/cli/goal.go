@@ -76,7 +76,8 @@ func completeGoalFlags(cmd *cobra.Command) {
 	_ = cmd.RegisterFlagCompletionFunc("network", words("allowlist", "public", "none", "open"))
 }
 
-// request makes the request for a new loop from the flags and the words of its prompt.
+// request makes the request for a new loop from the flags. The parameter `words` holds the command's arguments, which
+// form the prompt.
 func (g *goalFlags) request(a *app, words []string) (draft.Request, error) {
 	if g.set.Changed("issue-label") && g.label == "" {
 		return draft.Request{}, loop.Problemf("the label is empty").Fix("name the one that the issues have")
@@ -137,8 +138,8 @@ func isFile(name string) bool {
 	return err == nil && info.Mode().IsRegular()
 }
 
-// draft works out the loop that the flags and a request ask for.
-// Unless this is a dry run, it first cleans up after any runner that has died.
+// draft loads the settings, and returns a draft of the loop that the flags and the request ask for. Unless this is a
+// dry run, it first cleans up after any runner that has died.
 func (g *goalFlags) draft(ctx context.Context, a *app, p *control.Project, request draft.Request) (draft.Draft, error) {
 	if !g.dryRun {
 		// With --new, an error from the recovery is ignored, so that the user can start again even if the last loop

@@ -120,8 +120,9 @@ func endTurnCommand(a *app, claim bool, cmd *cobra.Command) *cobra.Command {
 	return a.aboutLoop(cmd)
 }
 
-// printReply prints the next prompt on standard output, and the last turn's judgement on standard error.
-// It returns the exit code for the loop's status.
+// printReply prints the last turn's judgement on standard error, and the next prompt on standard output. If there is no
+// prompt, it prints the loop's status, or says that a claim has been recorded. With --json, it prints one JSON object
+// instead. It returns the exit code for the loop's status.
 func printReply(a *app, r control.Reply) error {
 	summary := r.State.Summary(time.Now())
 	if a.JSON {

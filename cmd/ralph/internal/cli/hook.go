@@ -46,8 +46,8 @@ The exit code is 0 or 1, never 2, which agents read as "go on".`,
 	return cmd
 }
 
-// hookFailure prints err and returns exit code 1, or returns nil if err is nil. ralph's usual code for such an error is
-// 2, which agents read as an order to keep working.
+// hookFailure prints err and returns exit code 1, or returns nil if err is nil. Other commands exit with 2 after an
+// error, but an agent reads that code from a hook as an order to keep working.
 func hookFailure(a *app, err error) error {
 	if err == nil {
 		return nil

@@ -48,7 +48,8 @@ func runInBackground(ctx context.Context, a *app, p *launch.Project, request lau
 	return acknowledge(a, s, fmt.Sprintf("Loop %s runs in the background. Follow it with `%s`.", s.ID, follow))
 }
 
-// runInForeground runs a loop to its end, prints how it ended, and returns the exit code for that.
+// runInForeground runs a loop to its end in this process, and prints how the loop ended. It returns the exit code for
+// the loop's final status.
 func runInForeground(ctx context.Context, a *app, p *launch.Project, request launch.Request) error {
 	l, err := p.Take(ctx, request)
 	if err != nil {

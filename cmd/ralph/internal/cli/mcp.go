@@ -98,7 +98,8 @@ func serveHTTP(ctx context.Context, a *app, server *mcpserver.Server, address st
 // makes one and stores it in the state folder, so that a client needs to be set up only once.
 func httpToken(a *app) (token, where string, _ error) {
 	if token := a.Getenv(tokenVariable); token != "" {
-		// The variable is removed, because gates and agents would inherit it.
+		// The token's variable is removed from ralph's environment, because the gates and agents would otherwise
+		// inherit the token.
 		return token, tokenVariable, os.Unsetenv(tokenVariable)
 	}
 	stateDir, err := store.StateDir(a.Getenv)

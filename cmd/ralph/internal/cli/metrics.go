@@ -20,7 +20,8 @@ type metrics struct {
 	ID         string          `json:"id,omitempty"`
 	Iterations []report.Metric `json:"iterations"`
 	Total      report.Figures  `json:"total"`
-	// UnjudgedUSD is what the loop spent beyond Total, on turns that were cut short or are still being judged.
+	// UnjudgedUSD is the cost, in US dollars, that the field Total leaves out. The loop spent it on turns that were cut
+	// short or are still being judged.
 	UnjudgedUSD float64 `json:"unjudged_cost_usd,omitempty"`
 }
 

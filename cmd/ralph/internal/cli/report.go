@@ -85,7 +85,8 @@ func writeReport(a *app, p *launch.Project, r report.Report, flags reportFlags) 
 			_, err := document.WriteTo(a.Stdout)
 			return err
 		}
-		// The page goes in the state folder, where no agent can change it and git does not see it.
+		// The user has asked to open the report's page but has named no file for it. The page goes in ralph's state
+		// folder, where no agent can change it and git does not see it.
 		path = filepath.Join(p.Dir(), "report.html")
 	}
 	if err := os.WriteFile(path, document.Bytes(), 0o666); err != nil {

@@ -34,9 +34,9 @@ func Main(version string, driver sandbox.Driver) int {
 	return exitCodeOf(a, execute(a, args))
 }
 
-// exitCodeOf returns the exit code for a command's error. It also prints the error, unless that is an [exit.Code] or a
-// cancellation. Once a loop has begun, its command returns an exit.Code. So an error that is printed here came before
-// an agent was called, and is treated as a mistake in usage, unless the journal is damaged.
+// exitCodeOf returns the exit code for a command's error. It also prints the error, unless the error is an [exit.Code]
+// or a cancellation. A printed error gets the code for a mistake in usage, because a command returns an exit.Code once
+// its loop has begun. The exception is a damaged journal, which gets the code for a failure.
 func exitCodeOf(a *app, err error) int {
 	var code exit.Code
 	switch {
@@ -54,7 +54,7 @@ func exitCodeOf(a *app, err error) int {
 	return int(exit.Usage)
 }
 
-// group is a heading of the help, with its commands.
+// group is one section of ralph's help text: a heading, and the commands that are listed under it.
 type group struct {
 	title    string
 	commands []*cobra.Command
@@ -121,7 +121,8 @@ func rootCommand(a *app) *cobra.Command {
 		}
 	}
 	root.AddCommand(versionCommand(a), nextTaskCommand(a))
-	// Cobra's completion command would answer an unknown shell with its help and exit 0, so ralph adjusts it.
+	// Cobra's own completion command is created here, so that its check of arguments can be replaced. By default it
+	// answers the name of an unknown shell by printing its help and exiting with 0.
 	root.InitDefaultCompletionCmd()
 	if completion, _, err := root.Find([]string{"completion"}); err == nil {
 		completion.Args, completion.RunE = root.Args, root.RunE
@@ -169,8 +170,8 @@ func flagError(cmd *cobra.Command, err error) error {
 		}
 		nearest, least := "", min(len(name)/2, 3)+1
 		cmd.Flags().VisitAll(func(flag *pflag.Flag) {
-			// Hidden flags and --pr are never suggested. The name "pr" is only a few edits away from every short word,
-			// and the flag would publish the work.
+			// Hidden flags and --pr are never suggested. The name "pr" is so short that it would seem close to every
+			// short word, and a user who took the suggestion would open a pull request.
 			if flag.Hidden || flag.Name == "pr" {
 				return
 			}

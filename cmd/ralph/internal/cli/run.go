@@ -56,7 +56,8 @@ func reviewCommand(a *app) *cobra.Command {
 	})
 }
 
-// runMode says for how long a runner runs, and in which process.
+// runMode holds the flags --once and --detach. They say whether ralph's runner stops after one iteration, and whether
+// it runs in the background.
 type runMode struct{ once, detach bool }
 
 func (m *runMode) addFlags(flags *pflag.FlagSet) {
@@ -71,7 +72,7 @@ type runOptions struct {
 	goal   *goalFlags
 
 	worktree, inPlace, follow bool
-	// base and fix are only for a review.
+	// base and fix are the flags --base and --fix, which only `ralph review` has.
 	base string
 	fix  bool
 }

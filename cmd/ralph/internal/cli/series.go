@@ -29,8 +29,8 @@ type series struct {
 	spent loop.Limits
 }
 
-// run runs one loop to its end and returns its report. It returns an exit code as its error
-// if the loop did not complete.
+// run runs one loop to its end and returns its report. It first lowers the loop's limits by what the earlier loops have
+// spent. If a limit is used up, or if the loop does not complete, it returns an exit code as its error.
 func (s *series) run(ctx context.Context, d draft.Draft, fresh bool) (report.Report, error) {
 	limits := &d.Contract.Limits
 	hasRoom := reduce(&limits.CostUSD, s.spent.CostUSD) && reduce(&limits.Tokens, s.spent.Tokens) &&
@@ -83,8 +83,9 @@ func roundsOf(flags *pflag.FlagSet) int {
 	return rounds
 }
 
-// reviewAndFix turns a review's findings into tasks, works through them and reviews again.
-// It stops when a review finds nothing, or after the given number of rounds of fixes.
+// reviewAndFix runs a review, turns its findings into tasks, works through those tasks and reviews again. It stops when
+// a review finds nothing, when a loop does not complete, or when the fixes are not on the user's branch. It also stops
+// after `rounds` rounds of fixes, unless `rounds` is 0.
 func (s *series) reviewAndFix(ctx context.Context, d draft.Draft, rounds int) error {
 	for round := 1; ; round++ {
 		account, err := s.run(ctx, d, s.goal.fresh || round > 1)

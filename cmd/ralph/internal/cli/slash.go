@@ -20,7 +20,8 @@ import (
 // They take the same flags as their counterparts on the command line.
 type slashCommands struct{ app *app }
 
-// flagHolder returns a command that only holds the flags of `ralph NAME`, so that errors can point to its help.
+// flagHolder returns a stand-in for the ralph command with the given name. The stand-in is never run. The caller adds
+// flags to it, and an error about those flags can then point to the real command's help.
 func flagHolder(name string) *cobra.Command {
 	cmd := &cobra.Command{Use: name}
 	(&cobra.Command{Use: "ralph"}).AddCommand(cmd)

@@ -30,8 +30,8 @@ func (named listFlags) isEmpty() bool {
 	return named.path == "" && named.group == "" && (named.set == nil || !named.set.Lookup("config").Changed)
 }
 
-// readList reads the list that the user named. If they named none, it reads the latest loop's list,
-// or else finds the project's own.
+// readList reads the task list that the user named. If they named none, it reads the list of the latest loop, or of the
+// loop that --loop names. If that loop has no list, readList looks for one in the project.
 func readList(a *app, p *launch.Project, named listFlags) (control.TaskList, error) {
 	s, err := p.Status(a.loopID)
 	if err != nil && a.loopID != "" {
@@ -61,8 +61,8 @@ func readList(a *app, p *launch.Project, named listFlags) (control.TaskList, err
 	return p.Tasks(a.loopID, path, named.group)
 }
 
-// readListToChange reads the task list for a command that changes tasks. It works like readList, but if several loops
-// are live, the user must name the loop or the list.
+// readListToChange reads the task list for a command that changes tasks. It returns an error if several loops are live
+// and the user has named neither a loop nor a list.
 func readListToChange(a *app, p *launch.Project, named listFlags) (control.TaskList, error) {
 	if named.isEmpty() && len(p.Live()) > 1 {
 		if _, err := p.LoopToChange(a.loopID); err != nil {
@@ -87,7 +87,7 @@ func tasksCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			// A list outside this project is read as part of the project that holds it.
+			// If the named task list is outside this project, the project that holds the list is opened instead.
 			if _, inside := p.Files().Relative(p.Root, a.path(named.path)); !inside {
 				p, err = a.Open(filepath.Dir(a.path(named.path)))
 				if err != nil {

@@ -52,7 +52,8 @@ func rollbackCommand(a *app) *cobra.Command {
 	})
 }
 
-// tidied is what `archive` or `clean` did with the plan.
+// tidied is the result of `ralph archive` or `ralph clean`. It lists the plan's files that were moved or deleted, and
+// names the folder to which `ralph archive` moved them.
 type tidied struct {
 	Archive string   `json:"archive,omitempty"`
 	Files   []string `json:"files"`

@@ -46,8 +46,9 @@ func terminalFor(a *app) watch.Terminal {
 	return watch.Terminal{In: a.Stdin, Out: a.Stdout, Look: a.Out().Look()}
 }
 
-// watchOnScreen shows the full-screen view. Meanwhile it discards standard error, so that warnings and a sandbox's
-// progress cannot draw over the view. The loop's log has the same lines.
+// watchOnScreen shows the full-screen view of a loop. While the view is open, ralph's messages for standard error are
+// discarded, so that warnings and a sandbox's progress cannot draw over the view. Those messages are also in the loop's
+// logs.
 func watchOnScreen(ctx context.Context, a *app, w watched) error {
 	stderr := a.Stderr
 	a.Stderr = io.Discard

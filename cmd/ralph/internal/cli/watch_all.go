@@ -34,9 +34,9 @@ func (all *everyLoop) list() []loop.State {
 	return slices.Clone(all.seen)
 }
 
-// reread opens the project of a loop that [control.All] has stopped listing, and returns the loop's current state. That
-// happens when the loop has ended and its project has a newer or a live loop. If the state cannot be read, the loop is
-// shown as failed.
+// reread returns the current state of a loop that [control.All] has stopped listing, by opening the loop's project. A
+// loop drops off that list when it has ended and its project has a newer or a live loop. If the state cannot be read,
+// reread returns the old state marked as failed.
 func (all *everyLoop) reread(seen loop.State) loop.State {
 	p, err := all.app.Open(seen.Project)
 	if err == nil {
@@ -49,7 +49,8 @@ func (all *everyLoop) reread(seen loop.State) loop.State {
 	return seen
 }
 
-// watchAll shows every live loop, and opens the one that the person picks.
+// watchAll shows a list of the live loops of all projects, and opens the full-screen view of the loop that the person
+// picks. Without a terminal, or with --json, it prints the loops' statuses instead.
 func watchAll(ctx context.Context, a *app) error {
 	all := &everyLoop{app: a}
 	if a.JSON || !a.IsInteractive(a.Out()) {

@@ -49,7 +49,8 @@ func (c *Console) PrintJSON(value any) error {
 	return encoder.Encode(secret.Masked(c.secrets, value))
 }
 
-// Logger returns a logger that prints warnings on standard error, and every step too with --verbose.
+// Logger returns a logger that prints warnings and errors on standard error. With --verbose, it prints debug messages
+// too.
 func (c *Console) Logger() zerolog.Logger {
 	level := zerolog.WarnLevel
 	if c.Verbose {

@@ -13,7 +13,8 @@ type Person struct {
 	keyboard *bufio.Reader
 }
 
-// Person returns the person at the terminal, or nil if there is no terminal.
+// Person returns the person at the terminal. It returns nil unless standard input and standard error are both
+// terminals.
 func (c *Console) Person() *Person {
 	if TerminalOf(c.Stdin) == nil || TerminalOf(c.Stderr) == nil {
 		return nil

@@ -79,8 +79,9 @@ func writeRequest(p *control.Project, request Request) (name string, _ error) {
 	return file.Name(), errors.Join(writeErr, closeErr)
 }
 
-// awaitAnswer waits until the background process has started its loop, and returns the loop's id. The id is empty if
-// the process could not write it to the answer file. The caller then gets the newest live loop when it looks the id up.
+// awaitAnswer waits until the background process has started its loop, and returns the loop's id. If the process could
+// not start the loop, awaitAnswer returns the reason as an error. The id is empty if the process could not write it to
+// the answer file. Looking up an empty id gives the caller the newest live loop.
 func awaitAnswer(ctx context.Context, requestFile string) (string, error) {
 	for exists(requestFile) {
 		var why loop.Wording

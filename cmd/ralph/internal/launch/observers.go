@@ -35,7 +35,8 @@ type observers struct {
 	project *control.Project
 
 	mu sync.RWMutex
-	// attached and views are set only while this process is a loop's runner.
+	// attached holds the observers of the loop that this process runs, and views holds that loop's live output for the
+	// terminal and for activity.log. Both are nil unless this process is a loop's runner.
 	attached []observer
 	views    []*ui.Live
 }
@@ -117,8 +118,9 @@ func (o *observers) scripts(l *control.Loop, s loop.State, settings config.Setti
 	return script.New(options)
 }
 
-// forOneEvent returns the observers to call for a single event, when this process has appended the event but is not the
-// loop's runner. That is the case in a command such as `ralph iterate`.
+// forOneEvent returns the observers to call for a single event that this process has appended without being the loop's
+// runner, as `ralph iterate` does. If a runner drives the loop, forOneEvent returns no observers, and only prints
+// warnings and undone edits.
 func (o *observers) forOneEvent(s loop.State, e loop.Event) []observer {
 	if s.Contract.Driver == loop.DriverRunner {
 		// Warnings and undone edits are printed here, because a command that cleans up after a dead runner has no other
@@ -135,8 +137,9 @@ func (o *observers) forOneEvent(s loop.State, e loop.Event) []observer {
 	log := o.activityLog(l, s)
 	all := []observer{log.Event, func(loop.State, loop.Event) { log.Close() }}
 
-	// The settings name scripts to run, so they are read only for the events that directly follow a check of the
-	// protected files. At any other moment an agent may have edited them.
+	// The user's scripts and notifications are run only when a turn begins, a turn is judged or the loop ends. The
+	// settings name the scripts, and these events directly follow a check of the protected files. At any other moment
+	// an agent may have edited the settings.
 	if e.Began == nil && e.Judged == nil && e.Ended == nil {
 		return all
 	}

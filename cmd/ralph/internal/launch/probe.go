@@ -8,9 +8,10 @@ import (
 	"ralph/loop/repo"
 )
 
-// ProbeAgents checks in advance that an agent can start, if a failure of its first real call would be noticed too late.
-// That applies to a critic, which is first called after money has been spent on a turn. It also applies to the first
-// agent of a detached loop, because nobody watches that call.
+// ProbeAgents checks in advance that some of the loop's agents can start, because a failure of their first real call
+// would be noticed too late. It checks a critic, which is first called after money has been spent on a turn. It also
+// checks the first agent of a loop that will run in the background, where nobody watches. For a sandboxed loop it
+// checks nothing.
 func (p *Project) ProbeAgents(ctx context.Context, c loop.Contract, isDetached bool) error {
 	if c.Sandboxed {
 		return nil
@@ -27,8 +28,8 @@ func (p *Project) ProbeAgents(ctx context.Context, c loop.Contract, isDetached b
 	return nil
 }
 
-// ProbeSigner checks that git can sign a commit. It is called before a loop goes into the background, while the user is
-// still there to unlock the signing key.
+// ProbeSigner checks that git can sign a commit, if the loop will make commits. It is called before a loop goes into
+// the background, while the user is still there to unlock the signing key.
 func (p *Project) ProbeSigner(ctx context.Context, c loop.Contract) error {
 	if !c.SCM.Commit || c.Goal.Preset.WritesDocument() || !repo.IsRoot(p.Root) {
 		return nil

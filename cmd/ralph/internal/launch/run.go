@@ -51,12 +51,12 @@ func (p *Project) restart(ctx context.Context, request Request) (*control.Loop, 
 	return l.Restart(ctx, request.Draft.Contract.Limits)
 }
 
-// Drive runs a loop from [Project.Take] to its end, and shows its progress on screen.
-// The state that it returns has the status to exit with, even if there is an error.
+// Drive runs a loop to its end, and prints its progress to `screen`. The loop must come from [Project.Take]. Even if
+// Drive returns an error, the status in the returned state says which exit code to use.
 func (p *Project) Drive(ctx context.Context, l *control.Loop, request Request, screen *ui.Screen) (loop.State, error) {
 	SurviveClosedPipe()
-	// Garbage is collected sooner than by default. That costs little, because a runner keeps little in memory, although
-	// it may read a great deal.
+	// The garbage collector is made to run sooner than by default, to save memory. That costs little time, because
+	// ralph's runner keeps little in memory, although it may read a great deal.
 	debug.SetGCPercent(70)
 
 	settings := request.Draft.Settings

@@ -41,7 +41,7 @@ func (h Host) askApproval(requests []string) bool {
 	return person.Agrees("Allow that?")
 }
 
-// ShowRequests lists what the project's devcontainer asks of this machine.
+// ShowRequests prints a list of the access to this machine that the project's devcontainer asks for.
 func (h Host) ShowRequests(requests []string) {
 	h.Progress().Text("This project's devcontainer asks to:\n  " + strings.Join(requests, "\n  ") + "\n")
 }
@@ -77,8 +77,8 @@ func (p *Project) runSandboxed(ctx context.Context, r runner.Runner) (loop.State
 	return r.Run(ctx)
 }
 
-// attachForErrand is a [control.SandboxOpener]. It lets a command such as `ralph merge` run the gates of a sandboxed
-// loop that has ended.
+// attachForErrand attaches the sandbox to a sandboxed loop that has ended, so that a command such as `ralph merge` can
+// run the loop's gates in containers. It is a [control.SandboxOpener].
 func (p *Project) attachForErrand(ctx context.Context, l *control.Loop) (context.Context, func(), error) {
 	settings, err := l.Settings(config.Sources{})
 	if err != nil {
@@ -105,8 +105,8 @@ func (p *Project) openContainers(ctx context.Context, l *control.Loop) (control.
 	return box.Inventory(), nil
 }
 
-// attachSandbox makes a loop run its programs in containers. The caller must call release after the loop's end,
-// also if there is an error.
+// attachSandbox makes a loop run its programs in containers. The caller must call `release` when it is done with the
+// loop, even if attachSandbox returns an error.
 func (p *Project) attachSandbox(
 	ctx context.Context, l *control.Loop, settings config.Settings,
 ) (_ context.Context, _ *sandbox.Run, release func(), _ error) {
@@ -132,7 +132,8 @@ func (p *Project) attachSandbox(
 }
 
 // optionsForLoop returns the options of a sandbox that also reports its progress to the loop's journal and to the
-// loop's sandbox log. Someone who follows the loop from a chat cannot see the terminal, and has only those two.
+// loop's sandbox log. Someone who follows the loop from a chat cannot see the terminal, and can read only the journal
+// and the logs.
 func (p *Project) optionsForLoop(l *control.Loop, settings config.Settings) sandbox.Options {
 	options := p.host.SandboxOptions(p.Project, settings)
 	options.Loop = l.ID

@@ -22,7 +22,8 @@ type Subject struct {
 	Host    launch.Host
 	Project *control.Project
 	Request launch.Request
-	// NamesProject adds a row with the project's folder, for a user who started ralph somewhere else.
+	// NamesProject makes the description include a row with the project's folder. It is set if the user started ralph
+	// in another folder, or named the folder with -C.
 	NamesProject bool
 }
 
@@ -81,7 +82,8 @@ func (t *table) row(label, value, origin string) {
 
 func (t *table) warn(warnings ...string) { t.result.Warnings = append(t.result.Warnings, warnings...) }
 
-// origin names the flag, variable or file that a setting came from.
+// origin names the flag, variable or file that a setting came from. For a loop that is being continued, it returns
+// fromEarlierLoop instead, unless the setting is a limit that the user has given.
 func (t *table) origin(key config.Key) string {
 	isNewLimit := strings.HasPrefix(string(key), "limits.") && t.Settings.Given(key)
 	if t.earlier != nil && !isNewLimit {
@@ -91,7 +93,7 @@ func (t *table) origin(key config.Key) string {
 }
 
 // continues makes the table describe an earlier loop that is being continued. Such a loop keeps its contract, apart
-// from any new limits, so a warning names the other settings that the user has changed.
+// from any new limits. So if the user has changed other settings, the table gets a warning that names them.
 func (t *table) continues(earlier loop.State) {
 	if ignored := differences(earlier.Contract, t.Contract); len(ignored) > 0 {
 		const format = "The loop keeps the %s that it began with. To use the new ones, add --new."
@@ -104,7 +106,8 @@ func (t *table) continues(earlier loop.State) {
 	t.row("Loop", fmt.Sprintf("%s, continued after %s", earlier.ID, loop.Plural(earlier.Iteration, "iteration")), "")
 }
 
-// differences names the settings in which two contracts differ, apart from the limits.
+// differences compares the main settings of two contracts, such as the agents and the gates, and names the settings
+// that differ. It does not compare the limits.
 func differences(a, b loop.Contract) []string {
 	sameGit := a.SCM.Commit == b.SCM.Commit && a.SCM.Push == b.SCM.Push &&
 		a.SCM.PullRequest == b.SCM.PullRequest && a.SCM.Branch == b.SCM.Branch

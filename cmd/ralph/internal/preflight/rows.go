@@ -173,8 +173,9 @@ func (t *table) workersUnderCap() {
 	}
 }
 
-// borrowedVariables adds a row for each environment variable of another loop runner that ralph has used as a setting.
-// It also warns of the other runners' variables and files that ralph ignores.
+// borrowedVariables adds a row for each environment variable that ralph has used as a setting although it belongs to
+// another program for running agents in a loop. It also warns about the variables and files of such programs that ralph
+// ignores.
 func (t *table) borrowedVariables() {
 	label := "Variables"
 	for _, borrowed := range t.Settings.Borrowed {
@@ -218,7 +219,8 @@ func (t *table) git(ctx context.Context, p *control.Project) {
 	t.uncommitted(dirty)
 }
 
-// uncommitted says what a new loop does with the files that the user has changed and not committed.
+// uncommitted adds rows that name the user's uncommitted files, and say what the loop will do with them. It leaves out
+// the task list, and adds nothing for a loop that is being continued.
 func (t *table) uncommitted(files []string) {
 	files = slices.DeleteFunc(files, func(name string) bool { return name == t.Contract.Goal.List })
 	if len(files) == 0 || t.earlier != nil {

@@ -88,8 +88,8 @@ func finding(name string, status Status, err error, fix string) Check {
 	return Check{name, status, wording.Cause, cmp.Or(wording.Fix, fix)}
 }
 
-// load reads the settings into d, and returns the check that says whether they are valid. If they are not, the other
-// checks use default settings and make no network requests.
+// load reads the settings into d, and returns the check that says whether they are valid. If they are not valid, load
+// fills in minimal settings, with which the other checks still run but skip their tests of the network.
 func (d *doctor) load() Check {
 	const name = "configuration"
 	var err error
@@ -226,8 +226,8 @@ func (d *doctor) clients(context.Context) []Check {
 }
 
 // engine checks whatever runs the sandbox's containers: the Docker engine, or the Kubernetes cluster if loops run
-// there. With a cluster, Docker is checked too only if a registry is configured. Otherwise the pods use a ready-made
-// image, and nothing has to be built.
+// there. With a cluster, Docker is checked too only if an image registry is configured. Without a registry, the pods
+// use a ready-made image, so Docker has nothing to build.
 func (d *doctor) engine(ctx context.Context) []Check {
 	switch box := d.settings.Sandbox; {
 	case !box.OnCluster():

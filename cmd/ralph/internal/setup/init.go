@@ -31,7 +31,8 @@ type InitOptions struct {
 	// Root is the project's top folder.
 	Root   string
 	Getenv func(string) string
-	// Prompts and Devcontainer ask for editable copies of the presets' prompts and of the default container.
+	// Prompts makes Init copy the prompts of `ralph plan`, `build` and `review` into the project, where the user can
+	// edit them. Devcontainer does the same for the definition of ralph's default container.
 	Prompts, Devcontainer bool
 	// Ask lets a person change the settings, and may be nil. If `existing` is true, Ask is given the settings that the
 	// project already has. Otherwise it is given the settings that Init has detected.
@@ -58,8 +59,8 @@ const newSettings = `# ralph's settings for this project. ralph.local.toml overr
 #
 `
 
-// Init creates what the project lacks. It changes only two existing files:
-// it adds rules to .gitignore, and writes a person's answers into ralph.toml.
+// Init creates the files and folders for ralph that the project lacks. It changes at most two existing files: it adds
+// rules to .gitignore, and writes a person's answers into ralph.toml.
 func Init(options InitOptions) (Result, error) {
 	root, err := os.OpenRoot(options.Root)
 	if err != nil {
@@ -98,7 +99,8 @@ type scaffold struct {
 	err  error
 }
 
-// record adds a name to one of the result's lists, or notes that the file could not be written.
+// record appends a file's name to `list`, which is one of the lists in the Result. If err is not nil, it records
+// instead that the file could not be written.
 func (s *scaffold) record(list *[]string, name string, err error) {
 	if err == nil {
 		*list = append(*list, name)
@@ -110,7 +112,8 @@ func (s *scaffold) record(list *[]string, name string, err error) {
 	s.err = cmp.Or(s.err, loop.Problemf("write %s: %v", name, err).Fix("fix that and run `ralph init` again"))
 }
 
-// create makes a file or a folder, unless something of that name exists.
+// create makes a file that holds `text`, or a folder if `name` ends in a slash. If something with that name exists,
+// create leaves it alone and records it as kept.
 func (s *scaffold) create(name, text string) {
 	var err error
 	if dir, ok := strings.CutSuffix(name, "/"); ok {
@@ -140,7 +143,8 @@ func (s *scaffold) write(name string, mode int, text string) error {
 	return cmp.Or(err, closeErr)
 }
 
-// ignore appends to .gitignore the rules that it lacks.
+// ignore appends each of the given rules to .gitignore, unless the file already has that rule. It creates the file if
+// there is none.
 func (s *scaffold) ignore(rules ...string) {
 	const name = ".gitignore"
 	data, err := s.root.ReadFile(name)
@@ -150,7 +154,8 @@ func (s *scaffold) ignore(rules ...string) {
 	}
 	text := textfile.Decode(data)
 	for line := range strings.Lines(text) {
-		// A rule that the user has negated with "!" is not added either, since they have decided against it.
+		// A leading "!" is trimmed before the comparison, so a rule that the user has negated is treated as present and
+		// is not added. The user has decided against that rule.
 		pattern := strings.Trim(line, "!/ \t\r\n")
 		rules = slices.DeleteFunc(rules, func(rule string) bool { return strings.Trim(rule, "/") == pattern })
 	}

@@ -28,8 +28,8 @@ type Wizard struct {
 	Out io.Writer
 }
 
-// Ask shows the wizard's pages, and returns the settings with the person's answers in them.
-// If the project has settings already, it first shows those and asks whether to change them.
+// Ask shows the wizard's pages, and returns the settings with the person's answers in them. The parameter `existing`
+// says that the project already has these settings. Ask then first shows them, and asks whether to change them.
 func (w Wizard) Ask(ctx context.Context, settings config.Document, existing bool) (config.Document, error) {
 	if existing {
 		fmt.Fprintf(w.Out, "%s now says:\n\n", config.ProjectFile)
@@ -95,7 +95,8 @@ func confirm(title string, value *bool) *huh.Confirm {
 	return huh.NewConfirm().Title(title).Value(value).WithButtonAlignment(lipgloss.Left)
 }
 
-// input returns a field for one setting. It rejects any value that would make the settings invalid.
+// input returns a text field of the wizard for the setting `key`. The field rejects a value that would make the
+// settings invalid. An agent command is not checked against the other settings.
 func (a *answers) input(key config.Key, title, placeholder string, value *string) *huh.Input {
 	return huh.NewInput().Title(title).Placeholder(placeholder).Value(value).Validate(func(text string) error {
 		edited, err := a.settings.With(key, text)
@@ -200,8 +201,8 @@ func (a *answers) apply() (config.Document, error) {
 	if a.commit != was.commit {
 		changes = append(changes, change{config.KeyCommit, strconv.FormatBool(a.commit)})
 	}
-	// If the answer to the question about pushing is "no", the key is removed. Writing push = false would do more than
-	// the user asked, because it would also keep `ralph build` from pushing.
+	// If the user does not want ralph to push, the setting for pushing is removed from the file. Writing push = false
+	// would do more than the user asked, because it would also keep `ralph build` from pushing.
 	switch push := a.push && (a.commit || !was.commit); {
 	case push:
 		changes = append(changes, change{config.KeyPush, "true"})

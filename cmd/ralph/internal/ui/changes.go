@@ -26,7 +26,7 @@ func (l Look) Diff(diff []report.DiffLine) []string {
 // Diff prints the diff of one file.
 func (s *Screen) Diff(text string) { s.print(s.Look().Diff(report.DiffLines(text))...) }
 
-// Diffstat prints each changed file with the size of its change, and then their sum.
+// Diffstat prints each changed file with its numbers of added and removed lines, and then the totals for all the files.
 func (s *Screen) Diffstat(files []report.File) {
 	const widest = 60
 	look := s.Look()

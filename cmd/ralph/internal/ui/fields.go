@@ -6,8 +6,9 @@ import (
 	"ralph/loop/report"
 )
 
-// field is a labelled value, with an optional remark after it. The lead, such as a badge or a bar, stands before the
-// value and is printed as it is. The other parts are cleaned of control characters before they are printed.
+// field is a labelled value, with an optional remark after it. Its `lead` is a prefix, such as a status symbol or a
+// progress bar, that stands before the value and is printed as it is. Control characters are removed from the label,
+// the value and the remark before they are printed.
 type field struct{ label, lead, value, remark string }
 
 // fields formats each field as a label, a value and a remark, with the labels and values lined up in columns. The

@@ -45,8 +45,8 @@ var lineKinds = [...]lineKind{
 
 func kindOf(tone report.Tone) lineKind { return lineKind(ToneBadge(tone).Word + " ") }
 
-// line is one line of live output. Its text has no control characters. Two spaces in the text separate a tool from
-// its argument, or a verdict or heading from its remark.
+// line is one line of live output. Its text has no control characters. Two spaces in the text separate a tool's name
+// from its argument. In ralph's own lines, two spaces separate the message from the remark that follows it.
 type line struct {
 	// worker is a prefix such as "[2] " if several workers run at once, and otherwise empty.
 	worker string
@@ -106,7 +106,8 @@ func (l Look) draw(lines []string, ln line) []string {
 	}
 }
 
-// maxRule is the greatest width of a heading, so that its title and remark stay close together on a wide screen.
+// maxRule is the greatest width, in columns, of a heading in live output. It keeps the heading's title and the remark
+// at its other end close together on a wide screen.
 const maxRule = 100
 
 // rule joins a heading's title and remark with a horizontal line. If both do not fit, it returns only the title.

@@ -11,7 +11,8 @@ import (
 	"ralph/loop/report"
 )
 
-// Tasks prints a task list as ralph reads it, with the reason for each task that is set aside.
+// Tasks prints a task list with each task's status, followed by a line that says how many tasks are done. A task that
+// is set aside is shown with the reason.
 func (s *Screen) Tasks(tasks []loop.Task, aside []loop.Aside) {
 	look := s.Look()
 	badgeWidth, idWidth := 0, 0
@@ -44,7 +45,8 @@ func (s *Screen) Tasks(tasks []loop.Task, aside []loop.Aside) {
 	s.print(append(lines, "", look.Cut(report.Join(" ", bar, words)))...)
 }
 
-// taskRemark explains a task's status, or returns "" if there is nothing to explain.
+// taskRemark explains a task's status, or returns "" if there is nothing to explain. The parameter `next` is the id of
+// the task that the loop would pick next, and `finished` says for each id whether that task's work has landed.
 func taskRemark(task loop.Task, next string, aside []loop.Aside, finished map[string]bool) string {
 	if i := slices.IndexFunc(aside, func(a loop.Aside) bool { return a.Task == task.ID }); i >= 0 {
 		return report.Join("; work kept at ", loop.Headline(aside[i].Reason), report.Ref(aside[i].Ref))

@@ -32,7 +32,8 @@ type Live struct {
 	// lastUndo is the latest edit that ralph has undone in this turn. If the same file is restored again for the same
 	// reason, no second line is printed.
 	lastUndo loop.Undo
-	// look, workerTag and lines are the scratch space for the event that is being shown. startEvent resets them.
+	// look, workerTag and lines hold temporary values for the event that is being shown: what the screen can display,
+	// the prefix with the worker's number, and the lines to print. startEvent resets them.
 	look      Look
 	workerTag string
 	lines     []string
@@ -98,7 +99,8 @@ func (v *Live) addOwn(k lineKind, text string, facts ...string) {
 	v.add(k, text)
 }
 
-// Event shows an event of the journal. The state is the loop's state after that event.
+// Event prints the lines that describe one event of the journal. Some events, such as ralph's own bookkeeping, print
+// nothing. The parameter `state` is the loop's state after the event.
 func (v *Live) Event(state loop.State, e loop.Event) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
@@ -107,7 +109,7 @@ func (v *Live) Event(state loop.State, e loop.Event) {
 	switch {
 	case report.IsBookkeeping(e):
 	case e.Ended != nil:
-		// Nothing is printed for this event, because the closing summary says how the loop ended.
+		// Nothing is printed for the event that ends the loop, because the closing summary says how the loop ended.
 	case e.Undid != nil:
 		if e.Undid.Path != v.lastUndo.Path || e.Undid.Why != v.lastUndo.Why {
 			v.addOwn(lineDoubt, report.Describe(e))
@@ -155,7 +157,8 @@ func workerOf(e loop.Event) int {
 	return noWorker
 }
 
-// announceGates says that gates are running, so that the silence while they run is not mistaken for a hang.
+// announceGates adds a line that says how many gates are about to run, so that the silence while they run is not
+// mistaken for a hang. The parameter `when` selects the gates that are due. If none is due, no line is added.
 func (v *Live) announceGates(state loop.State, when loop.When) {
 	if n := len(state.Contract.GatesAt(when)); n > 0 {
 		v.addOwn(lineInfo, "Running "+loop.Plural(n, "gate"))
@@ -270,7 +273,7 @@ func (v *Live) showJudgement(j loop.Judgement, metric report.Metric) {
 // is an empty string, or is left out.
 func turnFacts(j loop.Judgement, metric report.Metric) []string {
 	var facts []string
-	// The duration is left out if it is zero, which it is when the turn began in another process.
+	// The turn's duration is left out if it is zero. It is zero if the turn began in another process.
 	if metric.WallSeconds > 0 {
 		facts = append(facts, report.Duration(metric.Wall()))
 	}

@@ -31,7 +31,8 @@ type agentStream struct {
 	todos []agent.Todo
 }
 
-// Agent shows something that a worker's agent did.
+// Agent shows one event from a worker's agent, such as a message or a tool call. It shows nothing unless the option
+// Stream is set.
 func (v *Live) Agent(worker int, e agent.Event) {
 	if !v.options.Stream {
 		return
@@ -122,8 +123,8 @@ func (v *Live) showResult(e agent.Event, callLine string, isBelowCall bool) {
 	}
 }
 
-// addExcerpt adds the first few lines of text that are not blank. The first line has the kind k, and the others are
-// shown as a tool's output.
+// addExcerpt adds the first few lines of `text` to the output, and skips blank lines. The first line has the kind k,
+// and the others are shown as a tool's output.
 func (v *Live) addExcerpt(k lineKind, text string) {
 	for shown := 0; text != ""; {
 		var first string
@@ -150,8 +151,8 @@ func clip(text string) string {
 	return cleanLine(strings.ToValidUTF8(text[:lineBytes], "")) + "…"
 }
 
-// showTodos shows how much of the agent's to-do list is done, and the items that have changed. An agent sends the
-// whole list each time, and showing it whole would repeat most of it.
+// showTodos shows how much of the agent's to-do list is done, and the items that differ from the previous list,
+// `before`. An agent sends the whole list each time, so showing every item would repeat most of them.
 func (v *Live) showTodos(list, before []agent.Todo) {
 	if slices.Equal(list, before) {
 		return

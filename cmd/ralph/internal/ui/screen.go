@@ -1,6 +1,6 @@
 // Package ui prints ralph's output for a person to read. On a terminal it uses colour and symbols and keeps to the
-// terminal's width. Elsewhere it writes plain lines. It never sends the terminal a query, and it removes all escape
-// sequences from the text that it is given.
+// terminal's width. Elsewhere it writes plain lines. It never sends the terminal a query, and it removes escape
+// sequences from outside text, such as an agent's output.
 package ui
 
 import (
@@ -21,7 +21,8 @@ import (
 type Screen struct {
 	out  io.Writer
 	look Look
-	// columns returns the terminal's current width. It is nil if out is not a terminal.
+	// columns returns the terminal's current width. It is nil if the screen does not print to a terminal, or if TERM is
+	// "dumb".
 	columns func() int
 
 	mu      sync.Mutex
@@ -50,7 +51,7 @@ func NewScreen(w io.Writer, getenv func(string) string) *Screen {
 	return &Screen{out: w, look: look, columns: columns}
 }
 
-// Look returns what the screen can show now.
+// Look returns what the screen can show: whether it has colour and symbols, and its current width.
 func (s *Screen) Look() Look {
 	look := s.look
 	if s.columns != nil {

@@ -92,7 +92,8 @@ func Activity(w loop.Worker) string {
 	return "checking"
 }
 
-// Countdown says when a wait ends, or is "" if until is zero.
+// Countdown says when a wait ends, as a time of day and as the time that is left. It returns "" if the parameter
+// `until` is the zero time.
 func Countdown(until, now time.Time) string {
 	if until.IsZero() {
 		return ""

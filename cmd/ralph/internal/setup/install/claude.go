@@ -8,7 +8,7 @@ import (
 	"ralph/hooks"
 )
 
-// manifest describes a plugin or an extension.
+// manifest is the JSON file that describes a plugin of Claude Code, or an extension of Gemini CLI.
 type manifest struct {
 	Name        string            `json:"name,omitempty"`
 	Version     string            `json:"version,omitempty"`

@@ -15,11 +15,12 @@ type client struct {
 	name string
 	// programs are the names of the client's programs. Finding one on PATH shows that the client is on this machine.
 	programs []string
-	// userDir returns the folder of the client's settings for the user.
+	// userDir returns the folder in which the client keeps the user's own settings, as opposed to a project's settings.
 	userDir func(site) string
 	// projectDir is the client's folder in a project. It is empty if the client reads no settings from a project.
 	projectDir string
-	// parts returns what ralph installs into dir, which is either the user's folder or the project's folder.
+	// parts returns the files and settings that ralph installs for the client. The parameter `dir` is the client's
+	// settings folder, either the user's own or a project's.
 	parts func(s site, dir string) []part
 	// next tells the user what to do after the installation.
 	next string

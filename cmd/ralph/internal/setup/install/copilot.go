@@ -26,7 +26,8 @@ func copilot(s site, dir string) []part {
 	return slices.Concat(
 		[]part{
 			memberPart(servers, "mcpServers", "ralph", entry),
-			// A failed hook exits with 0 here, because Copilot denies every tool call whose hook fails in any way.
+			// The "0" below makes the hook's shell command exit with 0 even if ralph fails. Copilot denies every tool
+			// call whose hook fails in any way.
 			hookFile(filepath.Join(dir, "hooks", "ralph.json"), "copilot", 1, func(event hooks.Event) copilotHook {
 				return copilotHook{"command", s.hookCommand("copilot", event, "0"), int(event.Timeout().Seconds())}
 			}),

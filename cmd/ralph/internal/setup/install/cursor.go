@@ -17,7 +17,8 @@ type cursorHook struct {
 
 func cursor(s site, dir string) []part {
 	entry := s.server()
-	// The server is told the project's folder, because Cursor may start the server in any folder.
+	// The MCP server is told the project's folder through a variable, because Cursor may start the server in any
+	// folder. The server reads CLAUDE_PROJECT_DIR whichever client started it.
 	entry.Env = map[string]string{"CLAUDE_PROJECT_DIR": "${workspaceFolder}"}
 	hookFor := func(event hooks.Event) cursorHook {
 		hook := cursorHook{Command: s.hookCommand("cursor", event, "1"), Timeout: int(event.Timeout().Seconds())}

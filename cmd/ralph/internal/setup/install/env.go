@@ -18,7 +18,8 @@ func locations() []string {
 	}
 }
 
-// credentials names the variables with which the agent of a background loop logs in.
+// credentials returns the names of the environment variables that can hold an agent's credentials, for all backends.
+// The agent of a background loop needs them to log in.
 func credentials() []string {
 	return ofBackends(agent.Backend.Credentials)
 }

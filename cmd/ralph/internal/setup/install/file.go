@@ -29,11 +29,12 @@ type file struct {
 	path string
 	// target is the path after every symbolic link in it has been followed.
 	target string
-	// link says that path itself is a symbolic link.
+	// link is true if the file's path, before any links are followed, is itself a symbolic link.
 	link bool
 	// before is the content that was read, and planned is the content that the plan will leave.
 	before, planned content
-	// original holds the bytes that were read. The file is written back in the same encoding.
+	// original holds the raw bytes that were read. They are kept so that the file can be written back in the same text
+	// encoding.
 	original []byte
 	// mode holds the file's permissions, or the permissions that the file gets if it is new.
 	mode fs.FileMode
@@ -65,7 +66,9 @@ func readFile(path string) (*file, error) {
 	return f, err
 }
 
-// write makes the file hold c. A symbolic link stays a link, and the file keeps its permissions.
+// write stores the content c in the file, or removes the file if c says that it does not exist. When the file is
+// written, a symbolic link to it stays a link, and the file keeps its permissions. write refuses to change a read-only
+// file.
 func (f *file) write(c content) error {
 	switch {
 	case f.mode&0o200 == 0:

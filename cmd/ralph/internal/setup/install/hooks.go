@@ -8,7 +8,8 @@ import (
 	"ralph/loop/jsontext"
 )
 
-// hookGroups returns a function that makes the hook entry for an event. The client counts time-outs in the given unit.
+// hookGroups returns a function that makes the entry of ralph's hook for an event, for the named client. The parameter
+// `unit` is the unit of time in which that client expects a hook's time-out.
 func (s site) hookGroups(client string, unit time.Duration) func(hooks.Event) agent.HookGroup {
 	return func(event hooks.Event) agent.HookGroup {
 		return agent.CommandHook(s.hookCommand(client, event, "1"), event.Timeout(), unit)

@@ -102,10 +102,10 @@ func (p *Plan) install(c client, s site) error {
 	return nil
 }
 
-// outdatedParts returns the files and settings from earlier installs that must be removed before those in `wanted` are
-// added. The parameter `recorded` lists what is installed for this client. An item of it is outdated if it differs from
-// the wanted version, or if neither this client nor any other needs it. Another client's older version of a wanted item
-// is outdated too.
+// outdatedParts returns the files and settings from earlier installs that must be removed before the ones in `wanted`
+// are added. The parameter `recorded` lists what is installed for the current client. A recorded item is outdated if it
+// differs from its wanted version, or if no client needs it any more. If another client has installed a different
+// version of a wanted item, that version is outdated too.
 func (p *Plan) outdatedParts(recorded, wanted []part) []part {
 	outdated := slices.DeleteFunc(slices.Clone(recorded), func(old part) bool {
 		return !slices.ContainsFunc(wanted, old.samePlace) && len(p.ledger.sharedWithOthers(old)) > 0
@@ -121,8 +121,9 @@ func (p *Plan) outdatedParts(recorded, wanted []part) []part {
 func (p *Plan) uninstall(c client, s site) error {
 	result := Result{Client: c.name, Files: []string{}}
 	recorded := p.ledger.take(c.name, s.Project)
-	// A file or setting that matches what install would write today is removed too, even if ralph has no record of
-	// installing it. That is the case when a teammate has committed it.
+	// A file or setting that matches what `ralph install` would write is removed too, even if ralph has no record of
+	// installing it, as when a teammate has committed it. The exception is a setting that the user may have made
+	// without ralph.
 	current := slices.DeleteFunc(c.parts(s, c.dir(s)), func(part part) bool { return part.MayBeUsers })
 	isShared := func(part part) bool { return len(p.ledger.sharedWithOthers(part)) > 0 }
 	for _, part := range slices.DeleteFunc(slices.Concat(recorded, current), isShared) {

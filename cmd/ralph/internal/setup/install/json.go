@@ -19,8 +19,8 @@ import (
 //
 // In this file, a container is a JSON object or array.
 
-// emptyContainers remembers the containers that were empty or missing before install put an entry into them. It maps
-// the [containerKey] of each to its old text, or to "" if install created the container.
+// emptyContainers remembers the JSON objects and arrays that were empty or missing before `ralph install` put an entry
+// into them. It maps the [containerKey] of each to its old text, or to "" if ralph created it.
 type emptyContainers map[string]string
 
 // containerKey returns a string that identifies one JSON object or array in a file. The parameter `at` is the path of
@@ -29,11 +29,12 @@ func containerKey(file string, at []string) string { return file + "#" + strings
 
 const (
 	space = " \t\r\n"
-	// maxBrackets is the most objects and arrays that a file may have. The limit bounds how deep the parser recurses.
+	// maxBrackets is the most opening brackets and braces that a JSON settings file may have. The limit bounds how deep
+	// the parser recurses.
 	maxBrackets = 50_000
 )
 
-// entry is a member of an object or an item of an array.
+// entry is a member of a JSON object, or an item of a JSON array.
 type entry struct {
 	name  string
 	start int
@@ -182,8 +183,9 @@ func addJSON(text string, p part, wasEmpty emptyContainers) (string, error) {
 	}
 }
 
-// removeJSON returns the JSON text without the entry p. If that leaves an object or array empty, and wasEmpty lists it,
-// it gets back the text that it had before the install. If install created it, it is removed.
+// removeJSON returns the JSON text without the entry p. If the removal empties an object or array that wasEmpty lists,
+// that object or array gets back the text that it had before the install. If the install created the object or array,
+// it is removed.
 func removeJSON(text string, p part, wasEmpty emptyContainers) (string, error) {
 	container, _, err := descend(text, p.At)
 	if err != nil {
@@ -208,12 +210,14 @@ func removeJSON(text string, p part, wasEmpty emptyContainers) (string, error) {
 	return text, nil
 }
 
-// isEmpty reports whether a container has only white space between its brackets.
+// isEmpty reports whether a JSON object or array has only white space between its brackets. The parameter `text` is the
+// whole file.
 func isEmpty(text string, container hujson.Value) bool {
 	return strings.Trim(text[container.StartOffset+1:container.EndOffset-1], space) == ""
 }
 
-// insert adds an entry at the end of a JSON object or array, laid out like the other entries there. The entry must go
+// insert returns `text` with an entry added at the end of a JSON object or array, laid out like the other entries
+// there. The entry consists of `label`, which is a quoted name and a colon or is empty, followed by `value`. It must go
 // at the end, because Codex remembers which hooks the user trusts by their positions.
 func insert(text string, container hujson.Value, label, value string) string {
 	nl := newline(text)
@@ -246,7 +250,8 @@ func insert(text string, container hujson.Value, label, value string) string {
 	return text[:last.EndOffset] + "," + text[last.EndOffset:end] + added + text[end:]
 }
 
-// remove takes entry i and one comma out of a container. Comments outside the entry are kept.
+// remove returns `text` without entry i of a JSON object or array, and without the comma that separated the entry from
+// its neighbour. Comments outside the entry are kept.
 func remove(text string, container hujson.Value, i int) string {
 	all := entries(container)
 	value := all[i].value
@@ -265,7 +270,8 @@ func remove(text string, container hujson.Value, i int) string {
 	spaceBefore := before[len(trimmed):]
 	spaceAfter := after[:len(after)-len(strings.TrimLeft(after, space))]
 	if strings.Contains(spaceBefore, "\n") && !strings.Contains(spaceAfter, "\n") {
-		// The line break stays. Without it, the text after the entry could become part of a comment on the line above.
+		// The line break before the removed entry is kept. Without it, the text after the entry could become part of a
+		// comment on the line above.
 		return before + after
 	}
 	return trimmed + after

@@ -10,8 +10,8 @@ import (
 	"ralph/loop/jsontext"
 )
 
-// ledger records what install has done, so that uninstall can undo exactly that. It holds only text that ralph wrote,
-// and nothing of the user's settings.
+// ledger is the content of installed.json. It records what `ralph install` has done, so that `ralph uninstall` can undo
+// exactly that. It holds the text that ralph wrote, but none of the user's own settings.
 type ledger struct {
 	Records []record `json:"records"`
 	// Made lists the folders and settings files that install has created.

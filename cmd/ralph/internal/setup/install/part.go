@@ -14,7 +14,8 @@ import (
 type part struct {
 	File string `json:"file"`
 	Form form   `json:"form"`
-	// At is the path of keys to the object, array or table that holds the entry.
+	// At is the path of keys that leads to the JSON object, JSON array or TOML table that holds the entry. It is empty
+	// if a whole file is installed.
 	At []string `json:"at,omitempty"`
 	// Key is the name of the entry. For an item of an array, Key is a text that only ralph's item contains.
 	Key string `json:"key,omitempty"`
@@ -100,8 +101,8 @@ func presenceOf(equal bool) presence {
 	return different
 }
 
-// within returns a copy of p whose File is the path by which f was first opened. Several symbolic links may lead to one
-// file, and ralph's records must use a single name for it.
+// within returns a copy of p whose field File is the path by which the file f was first opened. Several symbolic links
+// may lead to one file, and ralph's records must use a single name for it.
 func (p part) within(f *file) part {
 	p.File = f.path
 	return p

@@ -37,8 +37,8 @@ func newPlan(stateDir string) (*Plan, error) {
 	return &Plan{ledger: l, ledgerFile: ledgerFile}, err
 }
 
-// find opens the file into which `part` is installed. It also reports whether the part is absent from that file, is
-// there unchanged, or differs from what is there.
+// find opens the file that `part` belongs in. A part is a whole file of ralph's, or one entry in a settings file. find
+// also reports whether the part is absent, is there unchanged, or differs from what is in its place.
 func (p *Plan) find(part part) (*file, presence, error) {
 	f, err := p.open(part.File)
 	if err != nil {
@@ -155,7 +155,7 @@ func writeAll(files []*file) error {
 	return nil
 }
 
-// prune removes the empty folders that install made, and reports whether there were any.
+// prune removes the folders that `ralph install` created and that are empty. It reports whether it removed any.
 func (p *Plan) prune() (pruned bool) {
 	for _, path := range slices.Backward(slices.Clone(p.ledger.Made)) {
 		if info, err := os.Lstat(path); err != nil || !info.IsDir() {

@@ -13,7 +13,7 @@ import (
 	"ralph/loop/proc"
 )
 
-// site is the place of an installation: the user's own settings or one project, on this machine.
+// site says where ralph is being installed on this machine: in the user's own settings, or in one project.
 type site struct {
 	Options
 	// command is the name or path by which a client runs ralph.
@@ -93,8 +93,9 @@ func (s site) server() server { return server{Command: s.command, Args: []string
 // hookVerb returns the part of a hook's command by which ralph recognises its own hook in a settings file.
 func hookVerb(agent string, event hooks.Event) string { return " hook " + agent + " " + string(event) }
 
-// hookCommand returns the shell command of a hook. If ralph is missing or crashes, the shell exits with the status
-// onFailure. Otherwise it would exit with 127 or 2, which agents take to mean "block".
+// hookCommand returns the shell command that runs ralph's hook for an agent and an event. If ralph is missing or fails,
+// the shell exits with the status `onFailure`. Without that fallback it could exit with 127 or 2, which agents take to
+// mean "block".
 func (s site) hookCommand(agent string, event hooks.Event, onFailure string) string {
 	program, err := syntax.Quote(s.command, syntax.LangPOSIX)
 	if err != nil {

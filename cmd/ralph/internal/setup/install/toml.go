@@ -9,8 +9,8 @@ import (
 	"github.com/pelletier/go-toml/v2"
 )
 
-// A table is added to the end of a TOML file as text, and is later taken out as exactly the same text. The rest of the
-// file is never rewritten, so it keeps its comments and layout.
+// ralph installs a TOML table by appending its text to the file, and uninstalls it by cutting out exactly the same
+// text. The rest of the file is never rewritten, so it keeps its comments and layout.
 
 // tableIn parses `text` as TOML, and returns the table that has the same name as ralph's table p. It returns nil if
 // there is no such table.

@@ -22,7 +22,8 @@ func (m model) actions() []action {
 	return slices.Concat(m.loopActions(), m.taskActions(), m.mergeActions())
 }
 
-// loopActions returns the actions that control a live loop.
+// loopActions returns the actions that control a live loop, such as pause and cancel. It returns none if the loop has
+// ended, or if the page about a task is open.
 func (m model) loopActions() []action {
 	if !m.state.Status.Live() || m.detail != nil {
 		return nil
@@ -111,7 +112,8 @@ func (m model) answerAction(task loop.Task) action {
 	return action{key: "e", label: "answer", dialog: &ask}
 }
 
-// mergeActions returns the action that merges the loop's branch, or nothing if there is nothing to merge.
+// mergeActions returns the action that merges the loop's branch. It returns nothing if there is nothing to merge, or if
+// the page about a task is open.
 func (m model) mergeActions() []action {
 	if m.state.Unmerged == "" || m.state.Discarded || m.detail != nil {
 		return nil
@@ -120,7 +122,8 @@ func (m model) mergeActions() []action {
 	return []action{{key: "m", label: "merge", dialog: m.decisionDialog(loop.MergeWork, "", question)}}
 }
 
-// decisionDialog returns a dialog that asks question, and then has the loop carry out the decision in the background.
+// decisionDialog returns a dialog that asks `question`. When the person submits the dialog, the loop carries out the
+// errand of the given kind in the background.
 func (m model) decisionDialog(kind loop.ErrandKind, task, question string) *dialog {
 	submit := func(reason string) tea.Cmd {
 		return func() tea.Msg {
@@ -134,10 +137,11 @@ func (m model) decisionDialog(kind loop.ErrandKind, task, question string) *dial
 	return &dialog{question: question, runsGates: true, submit: submit}
 }
 
-// decided is the message with the outcome of a decision. The view shows the outcome until a key is pressed.
+// decided is the Bubble Tea message with the outcome of a person's decision, such as accepting a task. The view shows
+// the outcome until a key is pressed.
 type decided string
 
-// feedback tells the person what came of a request.
+// feedback is a message at the foot of the view that tells the person whether their last action worked.
 type feedback struct {
 	text   string
 	failed bool

@@ -10,7 +10,7 @@ import (
 // detail is the page about one task. While it is open, it is shown in place of the task list and the loop's output.
 type detail struct {
 	work report.Work
-	// top is the first line that is in view.
+	// top is the index of the page's first visible line, which changes as the person scrolls.
 	top int
 }
 
@@ -43,7 +43,8 @@ func (m model) refresh(news News) tea.Cmd {
 	}
 }
 
-// applyRefreshed replaces the page's content, unless the person has left that page in the meantime.
+// applyRefreshed replaces the content of the open page about a task with the newly loaded `work`. It does nothing if
+// the person has left that task's page in the meantime.
 func (m *model) applyRefreshed(work report.Work) {
 	if m.detail == nil || m.detail.work.ID != work.ID {
 		return
@@ -53,7 +54,8 @@ func (m *model) applyRefreshed(work report.Work) {
 	m.detail.top = max(min(m.detail.top, len(m.detailText)-m.page()), 0)
 }
 
-// detailLines returns the whole page, with long lines of the diff wrapped.
+// detailLines returns all the lines of the open page about a task. Lines that are wider than the screen, as in a diff,
+// are wrapped.
 func (m model) detailLines() []string {
 	var lines []string
 	for _, line := range m.look.Work(m.detail.work) {

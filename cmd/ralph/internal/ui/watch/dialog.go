@@ -15,7 +15,7 @@ import (
 // dialog is a question at the foot of the view, which the person answers before an action is carried out.
 type dialog struct {
 	question string
-	// wantsText asks for a line of text. Otherwise the answer is yes or no.
+	// wantsText is true if the dialog asks for a line of text, and false if it asks for yes or no.
 	wantsText bool
 	// runsGates says that submitting runs the gates, so the view tells the person that there will be a wait.
 	runsGates bool

@@ -6,7 +6,9 @@ import (
 	tea "charm.land/bubbletea/v2"
 )
 
-// press handles a key. An open dialog gets every key. An open task page gets the keys that scroll or close it.
+// press handles a key press. If a dialog is open, the dialog gets the key. If the page about a task is open, that page
+// gets the keys that scroll or close it. Any other key moves the cursor, scrolls the output, opens a task, quits or
+// starts an action.
 func (m model) press(key tea.KeyPressMsg) (tea.Model, tea.Cmd) {
 	m.feedback = feedback{}
 	if m.dialog != nil {

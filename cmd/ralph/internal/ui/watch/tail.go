@@ -17,7 +17,8 @@ type Tail struct {
 	offset int64
 }
 
-// Read returns the whole lines that file has gained since the last call.
+// Read returns the complete lines that have been added to the file since the last call. If the file has grown by more
+// than maxRead bytes, it returns only the newest lines.
 func (t *Tail) Read(file *os.File) []string {
 	info, err := file.Stat()
 	if err != nil {

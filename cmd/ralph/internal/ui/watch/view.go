@@ -62,7 +62,7 @@ func (m model) lines() []string {
 	return lines[max(len(lines)-m.height, 0):]
 }
 
-// fill cuts lines, or pads them with empty lines, to exactly height lines.
+// fill returns `lines` cut short, or padded with empty lines, so that there are exactly `height` of them.
 func fill(lines []string, height int) []string {
 	return append(lines, make([]string, height)...)[:height]
 }
@@ -122,7 +122,7 @@ func (m model) flow(indent, gap string, items []string) []string {
 	return lines
 }
 
-// panel returns at most height lines about the tasks, the workers and the gates.
+// panel returns the lines that show the tasks, the workers and the gates. It returns at most `height` lines.
 func (m model) panel(height int) []string {
 	look, counts := m.look, m.state.Counts()
 	_, progress := look.Progress(counts, 0)
@@ -134,7 +134,8 @@ func (m model) panel(height int) []string {
 	return lines[:min(len(lines), height)]
 }
 
-// section puts items under a title, one on each line. On a screen of few lines, it puts them beside the title.
+// section returns the lines that show `items` under `title`, with one item on each line. If the screen is less than 30
+// lines high, the items go beside the title instead.
 func (m model) section(title string, items []string) []string {
 	switch {
 	case len(items) == 0:
@@ -147,7 +148,7 @@ func (m model) section(title string, items []string) []string {
 	return lines
 }
 
-// taskLines returns the tasks around the cursor.
+// taskLines returns one line for each task near the cursor, up to `height` lines in all.
 func (m model) taskLines(height int) []string {
 	cursor := m.cursor()
 	first := max(min(cursor-height/2, len(m.tasks)-height), 0)

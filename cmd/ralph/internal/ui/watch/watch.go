@@ -18,7 +18,7 @@ import (
 
 // Loop is the loop being watched.
 type Loop interface {
-	// Follow sends the loop's current state, and then sends it again after every change, until ctx ends.
+	// Follow calls `send` with the loop's current state, and calls it again after every change, until ctx ends.
 	Follow(ctx context.Context, send func(News)) error
 	Pause() error
 	Resume(context.Context) error
@@ -47,7 +47,8 @@ type Terminal struct {
 	Look ui.Look
 }
 
-// newProgram returns a program that shows view on the terminal until ctx ends. Signals are left to the caller.
+// newProgram returns a Bubble Tea program that shows `view` on the terminal until ctx ends. The program does not handle
+// signals, so the caller must.
 func (t Terminal) newProgram(ctx context.Context, view tea.Model) *tea.Program {
 	return tea.NewProgram(view,
 		tea.WithContext(ctx), tea.WithInput(t.In), tea.WithOutput(t.Out), tea.WithoutSignalHandler())
@@ -105,11 +106,11 @@ type model struct {
 	feedback feedback
 }
 
-// tick is the message that redraws the clock.
+// tick is the Bubble Tea message that has the view redrawn each second, so that the times in it stay current.
 type tick struct{}
 
-// feedbackExpired is the message that clears a confirmation after feedbackTime. An error stays until a key is
-// pressed.
+// feedbackExpired is the Bubble Tea message that clears a confirmation from the screen once it has been shown for
+// feedbackTime. An error message does not expire, and stays until a key is pressed.
 type feedbackExpired feedback
 
 const feedbackTime = 4 * time.Second
