@@ -23,7 +23,7 @@ func Definitions(fsys fs.FS, gates []loop.Gate) map[Definition]string {
 	return trace(fsys, gates).definitions
 }
 
-// define records a definition, and reports whether it has been seen for the first time.
+// define records a definition with its text. It reports true if the tracer had not recorded that definition before.
 func (t *tracer) define(d Definition, text string) bool {
 	_, known := t.definitions[d]
 	t.definitions[d] = text

@@ -90,7 +90,8 @@ func exists(fsys fs.FS, names ...string) bool {
 	})
 }
 
-// readText returns a file's text with "\n" line endings, or "" if the file cannot be read.
+// readText returns a file's text with "
+// " line endings, or "" if the file cannot be read. It reads at most maxFile bytes.
 func readText(fsys fs.FS, name string) string {
 	if !exists(fsys, name) {
 		return ""

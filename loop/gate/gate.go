@@ -42,7 +42,7 @@ type Options struct {
 	Log io.Writer
 	// OutputChars limits the size of the result's Output. The default is 5000.
 	OutputChars int
-	// KeepsOutput fills in the result's Output even if the gate passes.
+	// KeepsOutput makes [Run] fill in the result's Output even if the gate passes.
 	KeepsOutput bool
 	// Files gives access to the folder Dir, where the gate may write JUnit reports. If Files is nil, none are read.
 	Files fs.FS
@@ -65,7 +65,8 @@ func Run(ctx context.Context, gate loop.Gate, opts Options) (loop.GateResult, te
 	addedEnv := testrun.Env(opts.Text, slices.Concat(opts.Inherited(), opts.Env))
 	result, report, refused := runOnce(ctx, gate, opts, addedEnv)
 	if refused && !result.Passed && len(addedEnv) > 0 {
-		// The gate may have failed only because of the added variables, so it runs again without them.
+		// A program has rejected a flag in the environment variables that ralph added. The gate may have failed for
+		// that reason alone, so it runs again without those variables.
 		result, report, _ = runOnce(ctx, gate, opts, nil)
 	}
 	return result, report

@@ -23,13 +23,14 @@ type output struct {
 	// limit is the size of the excerpt, in bytes.
 	limit int
 	tests *testrun.Reader
-	// refused is true once the output has shown that a program rejected a flag that ralph added to the gate's
-	// environment.
+	// refused is true once the gate's output has shown that a program rejected a flag. ralph adds flags for test
+	// runners to the gate's environment, and the rejected flag may be one of them.
 	refused bool
 
 	// line is the current line, whose end has not yet been written.
 	line []byte
-	// head and tail are the start and the end of the kept text, and size is the total length of that text.
+	// head and tail are the start and the end of the gate's output, as plain text. The field `size` is the length of
+	// the whole text, including the part between them.
 	head, tail []byte
 	size       int64
 	// failures holds the first lines that report failed tests. It uses at most a quarter of the limit.
@@ -68,7 +69,8 @@ func (o *output) addRemark(text string) {
 	o.keep(plainText(text))
 }
 
-// endLine passes the current line to the test reader, and keeps the text that the reader says to show.
+// endLine passes the current line of output to o.tests, which looks for test results in it. It then stores, for the
+// excerpt, the text that o.tests returns for display.
 func (o *output) endLine() {
 	text := plainText(string(o.line))
 	o.line = o.line[:0]
@@ -104,8 +106,9 @@ func (o *output) keep(text string) {
 	}
 }
 
-// excerpt returns the kept text if it fits the limit. Otherwise it returns the start and the end of the text, followed
-// by the first failures if any of those would be lost in between.
+// excerpt returns the gate's output as plain text, if that text fits in o.limit bytes. Otherwise it returns the start
+// and the end of the text. If that would hide any of the first lines that report failed tests, those lines are added at
+// the end.
 func (o *output) excerpt() string {
 	if o.size <= int64(o.limit) {
 		return strings.TrimSpace(strings.ToValidUTF8(string(o.head)+string(o.tail), ""))

@@ -34,7 +34,7 @@ type tracer struct {
 	makefiles   map[string]*makefile
 	// programs holds the first word of each command, except for commands that only run a shell script of the project.
 	programs []string
-	// traced counts the pieces of shell text that have been parsed.
+	// traced counts the pieces of shell text that the tracer has been asked to parse.
 	traced int
 	// insideScripts is true once the tracer has gone on from the gates' commands to the text of their scripts.
 	insideScripts bool
@@ -175,7 +175,8 @@ func (t *tracer) traceShellCall(args []string, at location) {
 	}
 }
 
-// traceInterpreter notes the file that a program such as python or node runs, unless it runs a module or inline code.
+// traceInterpreter handles a call of an interpreter such as python or node, and passes the file that the interpreter
+// runs to noteExecutable. It does nothing if the call runs a module, inline code or the interpreter's own test runner.
 func (t *tracer) traceInterpreter(name string, args []string, at location) {
 	if name == "go" || name == "deno" {
 		if len(args) == 0 || args[0] != "run" {
@@ -206,8 +207,8 @@ func (t *tracer) noteExecutable(name string, at location) {
 }
 
 // noteScript records a project file as one of the gate's scripts. It leaves out a file of an installed dependency. It
-// also leaves out a file whose output is examined, since that may be the code under test, unless the file is named like
-// a check.
+// also leaves out a file whose output is piped or captured, since that may be the code under test, unless the file's
+// path has a word such as "test" or "lint" in it.
 func (t *tracer) noteScript(name string, at location) {
 	file := join(at.dir, name)
 	if exists(t.fsys, file) && (!at.outputExamined || namedAsCheck(file)) && !isInstalled(file) {
@@ -215,7 +216,8 @@ func (t *tracer) noteScript(name string, at location) {
 	}
 }
 
-// namedAsCheck reports whether a path outside src and lib has a word such as "test" or "lint" in it.
+// namedAsCheck reports whether a path has a word such as "test" or "lint" in it. It reports false for a path whose
+// first word is "src" or "lib".
 func namedAsCheck(file string) bool {
 	words := strings.FieldsFunc(strings.ToLower(file), func(r rune) bool { return r < 'a' || r > 'z' })
 	if len(words) == 0 || words[0] == "src" || words[0] == "lib" {

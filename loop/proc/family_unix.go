@@ -50,7 +50,8 @@ type processID struct {
 
 // family is a set of processes together with all their descendants.
 type family struct {
-	// isRoot selects the processes from which the family descends.
+	// isRoot reports whether a process belongs to the family in its own right. The other members descend from such
+	// processes.
 	isRoot func(pid int) bool
 	// known holds every member seen so far, so that a process stays in the family after its parent has died.
 	known map[processID]bool
@@ -102,8 +103,9 @@ func (f *family) members() ([]processID, error) {
 	return alive, nil
 }
 
-// end sends SIGTERM to each member of the family, and SIGKILL once the time `grace` has passed, until no member is
-// left. It returns how many processes it signalled.
+// end sends SIGTERM to each process of the family, and SIGKILL once the time `grace` has passed, until none is left. It
+// leaves out the processes that this user may not signal, and returns an error if a process survives SIGKILL. It
+// returns how many processes it signalled.
 func (f *family) end(grace time.Duration) (int, error) {
 	began := time.Now()
 	signalled := make(map[processID]bool)

@@ -35,8 +35,8 @@ func (m mark) variable() string {
 	return marksVariable + "=" + strings.TrimSpace(os.Getenv(marksVariable)+" "+strconv.FormatUint(uint64(m), 16))
 }
 
-// register records that the run with this mark is in progress. As long as any run is in progress, this process becomes
-// the parent of any descendant whose own parent dies.
+// register records that the call of [Run] with this mark is in progress. As long as any such call is in progress, this
+// process becomes the parent of any descendant whose own parent dies, if the system allows that.
 func (m mark) register() {
 	runsInProgress.Lock()
 	defer runsInProgress.Unlock()

@@ -1,4 +1,5 @@
-// Package proc runs commands so that nothing they start outlives them.
+// Package proc runs commands so that nothing they start outlives them. The exception is [Detach], which starts a
+// program that is meant to keep running.
 //
 // Agents start their shell commands in new sessions, so killing a process group is not enough. Each [Run] gives its
 // command a mark that descendants inherit, and afterwards ends every process that has the mark or descends from a

@@ -9,8 +9,9 @@ import (
 	"slices"
 )
 
-// roster is the path of a folder with an empty file for each running command, or "" on a system that needs no roster.
-// macOS needs a roster, because it hides the environment of programs such as /bin/sh, and with it their marks.
+// roster is the path of a folder with an empty file for each running command, or "" on a system that needs no such
+// folder. ralph normally recognises a command's processes by a [mark] that they inherit. macOS needs a roster, because
+// it hides the environment of programs such as /bin/sh, which holds the mark.
 type roster string
 
 // rosterEntry describes a command on a roster. The entry is stored in the name of the command's file.
@@ -25,16 +26,16 @@ func (r roster) file(e rosterEntry) string {
 	return filepath.Join(string(r), fmt.Sprintf(entryFormat, uint64(e.mark), e.pid, e.born))
 }
 
-// add puts a command on the roster, and returns a function that takes the command off again. A failure to write the
-// command's file is ignored, because [Sweep] also looks for the command's mark.
+// add creates the file that records a running command in the roster's folder, and returns a function that deletes the
+// file again. A failure to write the file is ignored, because [Sweep] can also find the command by its [mark].
 func (r roster) add(e rosterEntry) (remove func()) {
 	_ = os.MkdirAll(string(r), 0o700)
 	_ = os.WriteFile(r.file(e), nil, 0o600)
 	return func() { _ = os.Remove(r.file(e)) }
 }
 
-// abandoned returns the pids of an owner's commands that another process put on the roster, and that are still alive.
-// It removes the commands that have ended from the roster.
+// abandoned returns the pids of the commands on the roster that are still alive, whose [Command.Owner] is `owner`, and
+// that this process is not running itself. It also removes the commands that have ended from the roster.
 func (r roster) abandoned(owner string) map[int]bool {
 	files, _ := os.ReadDir(string(r))
 	if len(files) == 0 {

@@ -18,16 +18,16 @@ import (
 // process is reaped, it looks alive to the command that started it.
 const reapEvery = 100 * time.Millisecond
 
-// runsInProgress holds the marks of this process's current runs. It is a package variable because its lock guards two
-// settings of the whole process: whether the process adopts orphans, and the mark that a new child inherits.
+// runsInProgress holds the [mark] of each call of [Run] that is in progress in this process. It is a package variable
+// because its lock guards two settings of the whole process: whether the process adopts orphans, and the mark that a
+// new child inherits.
 var runsInProgress struct {
 	sync.Mutex
 	marks []mark
 }
 
-// Run runs c to its end, and then ends every process that c left behind. When
-// ctx ends first, c gets SIGINT, then SIGTERM, then SIGKILL. Run fails only if
-// c could not start.
+// Run runs the command c to its end, and then ends every process that the command left behind. If ctx ends first, the
+// command gets SIGINT, then SIGTERM, then SIGKILL. Run returns an error only if the command could not start.
 func Run(ctx context.Context, c Command) (Exit, error) {
 	cmd, err := c.prepare()
 	if err != nil {
@@ -156,7 +156,8 @@ func exitCode(state *os.ProcessState) int {
 }
 
 func startDetached(cmd *exec.Cmd) error {
-	// The lock keeps the new process from inheriting the mark of a run that is starting at the same moment.
+	// The program is started under the lock. While [Run] starts a command, it may briefly put that command's [mark] on
+	// this process, and the detached program must not inherit the mark.
 	runsInProgress.Lock()
 	defer runsInProgress.Unlock()
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}

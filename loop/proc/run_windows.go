@@ -10,7 +10,8 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// Run runs c to its end, or kills it when ctx ends. It fails only if c could not start.
+// Run runs the command c to its end, or kills it when ctx ends. It returns an error only if the command could not
+// start.
 func Run(ctx context.Context, c Command) (Exit, error) {
 	cmd, err := c.prepare()
 	if err != nil {

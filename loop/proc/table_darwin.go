@@ -26,7 +26,8 @@ func systemRoster() roster {
 	return roster(filepath.Join(os.TempDir(), "ralph-running-"+strconv.Itoa(os.Geteuid())))
 }
 
-// addToRoster puts the run on the roster, and returns a function that takes the run off again.
+// addToRoster records the command in the [roster], the folder that lists the running commands. It returns a function
+// that removes the record again.
 func (r *run) addToRoster() (remove func()) {
 	info, err := unix.SysctlKinfoProc("kern.proc.pid", r.pid)
 	if err != nil {

@@ -21,8 +21,8 @@ func startMarked(cmd *exec.Cmd, m mark) error {
 	runsInProgress.Lock()
 	defer runsInProgress.Unlock()
 
-	// A child gets its limits by inheriting them, so this process sets its own limit to the mark while it starts the
-	// child. If the limit cannot be set, the child has the mark only in its environment.
+	// A child gets its resource limits by inheriting them, so this process sets its own limit on file locks to the mark
+	// m while it starts the child. If the limit cannot be set, the child has the mark only in its environment.
 	var own unix.Rlimit
 	err := unix.Getrlimit(unix.RLIMIT_LOCKS, &own)
 	if err == nil {
@@ -73,7 +73,8 @@ func (r *run) mayHaveLeftovers() bool {
 	})
 }
 
-// reapOrphans reaps the adopted processes of this run that have exited. It leaves all other children alone.
+// reapOrphans waits for those of the command's descendants that this process has adopted and that have exited, so that
+// they do not stay zombies. It leaves all other children of this process alone.
 func (r *run) reapOrphans() {
 	if _, exited := peekChild(unix.P_ALL, 0); !exited {
 		return
@@ -113,7 +114,8 @@ func processes() ([]process, error) {
 		if len(fields) <= startTime {
 			continue // The process has exited since the pids were listed.
 		}
-		// A process whose first thread has ended has the state Z, even while its other threads are still running.
+		// The process is taken for a zombie only if it has a single thread left. A process whose first thread has ended
+		// has the state Z, even while its other threads are still running.
 		isZombie := string(fields[state]) == "Z" && string(fields[threads]) == "1"
 		p := process{processID: processID{pid: pid}, zombie: isZombie}
 		p.parent, _ = strconv.Atoi(string(fields[parent]))

@@ -17,7 +17,7 @@ type Branches struct{ repo *Repo }
 // Branches gives access to the local branches.
 func (r *Repo) Branches() Branches { return Branches{r} }
 
-// CheckName returns an error unless git accepts name for a branch.
+// CheckName returns an error unless git accepts `name` as the name of a branch.
 func (b Branches) CheckName(ctx context.Context, name string) error {
 	_, err := b.repo.git(ctx, "check-ref-format", branchPrefix+name)
 	if err != nil || strings.HasPrefix(name, "-") {
@@ -36,13 +36,13 @@ func (b Branches) Switch(ctx context.Context, branch string) error {
 	return err
 }
 
-// FastForward moves a branch ahead to commit. Git refuses if the branch would lose commits, or is checked out in any
-// work tree.
+// FastForward moves a branch ahead to the given commit. Git refuses if the branch would lose commits, or is checked out
+// in any work tree.
 func (b Branches) FastForward(ctx context.Context, branch, commit string) error {
 	return b.repo.Objects().Fetch(ctx, ".", commit+":"+branchPrefix+branch)
 }
 
-// Move creates a branch at commit, or moves the branch there by force. Use it only for ralph's own branches.
+// Move creates a branch at the given commit, or moves the branch there by force. Use it only for ralph's own branches.
 // Git refuses if the branch is checked out.
 func (b Branches) Move(ctx context.Context, branch, commit string) error {
 	_, err := b.repo.git(ctx, "branch", "--force", "--create-reflog", branch, commit)

@@ -20,7 +20,7 @@ const (
 	modeTree       = "40000"
 )
 
-// Exists reports whether the tree has the file.
+// Exists reports whether the entry stands for a file that exists. It is false for the zero Entry.
 func (e Entry) Exists() bool { return e != Entry{} }
 
 // IsSubmodule reports whether the entry is the commit of a submodule.

@@ -12,11 +12,12 @@ import (
 // Clean returns the checkpoint of a work tree that is at the commit `head` and has no uncommitted changes.
 func Clean(head string) loop.Checkpoint { return loop.Checkpoint{Head: head, Tree: head} }
 
-// IndexOf returns the tree that the index held at a checkpoint.
+// IndexOf returns the tree that git's index held at the checkpoint `at`. If the checkpoint records no staged changes,
+// it returns the checkpoint's head commit.
 func IndexOf(at loop.Checkpoint) string { return cmp.Or(at.Index, at.Head) }
 
-// Checkpoint stores a scan's dirty files, the index and the changes in submodules as git trees.
-// It changes neither the index nor any branch.
+// Checkpoint stores the changed files in scan.Dirty, the staged changes and the changes in submodules as git trees, and
+// returns the checkpoint that names those trees. It changes neither the index nor any branch.
 func (w WorkTree) Checkpoint(ctx context.Context, scan Scan) (loop.Checkpoint, error) {
 	point := Clean(scan.Head)
 	var err error
@@ -66,7 +67,8 @@ func (w WorkTree) Checkpoint(ctx context.Context, scan Scan) (loop.Checkpoint, e
 	return point, err
 }
 
-// stage puts a scan's dirty files into the index that GIT_INDEX_FILE in env names. It looks at no other file.
+// stage puts the changed files in scan.Dirty into a git index, and looks at no other file. The variable GIT_INDEX_FILE
+// in `env` names that index.
 func (w WorkTree) stage(ctx context.Context, env []string, scan Scan) error {
 	isDropped := Among(pathsWhere(scan.Dirty, func(d Dirty) bool { return d.Dropped }))
 	var gone, present []string

@@ -35,7 +35,8 @@ func (c Commits) Create(ctx context.Context, commit Commit) (string, error) {
 	return c.store(ctx, commit)
 }
 
-// store runs `git commit-tree`. The commit is unsigned unless flags say otherwise.
+// store creates a commit with `git commit-tree`, and returns its id. The commit is unsigned unless `flags` asks git to
+// sign it.
 func (c Commits) store(ctx context.Context, commit Commit, flags ...string) (string, error) {
 	l, err := c.repo.layout()
 	if err != nil {
@@ -68,7 +69,7 @@ func (c Commits) Read(ctx context.Context, id string) (Commit, error) {
 	return Commit{Parent: parent, Tree: id, Message: strings.TrimSpace(lines[2])}, err
 }
 
-// Exists reports whether the repository has a commit.
+// Exists reports whether the repository has the given commit.
 func (c Commits) Exists(ctx context.Context, commit string) bool {
 	_, err := c.repo.git(ctx, "cat-file", "-e", commit+"^{commit}")
 	return err == nil
@@ -86,7 +87,8 @@ func (c Commits) TrySigning(ctx context.Context) error {
 	return err
 }
 
-// Identity returns the variables that make git on another machine commit under this repository's name and address.
+// Identity returns the environment variables that make git on another machine use the same committer's name and email
+// address as in this repository. They set the author too.
 func (c Commits) Identity(ctx context.Context) []string {
 	ident, err := c.repo.git(ctx, "var", "GIT_COMMITTER_IDENT")
 	if err != nil {

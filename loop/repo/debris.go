@@ -22,9 +22,9 @@ func (r *Repo) Debris() Debris { return Debris{r} }
 // while it waits for a person or a hook.
 const staleAfter = time.Second
 
-// Clear deletes the lock files and temporary folders that were last written between two times. A stale lock would
-// make every later commit fail. Clear leaves the locks of other work trees alone, and deletes nothing while any git
-// process may hold a lock in the repository. The caller must have ended its own processes.
+// Clear deletes the lock files and temporary folders that were last written between the times `from` and `to`. A stale
+// lock would make every later commit fail. Clear leaves the locks of other work trees alone, and deletes nothing while
+// any git process may hold a lock in the repository. The caller must have ended its own processes.
 func (d Debris) Clear(from, to time.Time) {
 	l, err := d.repo.layout()
 	if err != nil {

@@ -10,7 +10,7 @@ import (
 	"strings"
 )
 
-// Disk compares and writes single files of the work tree. It changes neither the index nor a ref.
+// Disk compares and writes individual files of the work tree. It changes neither the index nor a ref.
 type Disk struct{ repo *Repo }
 
 // Disk gives access to single files of the work tree.
@@ -175,8 +175,9 @@ func (d Disk) blocker(change Change, isDeleted func(string) bool) string {
 // scratchFilesPrefix starts the name of the temporary folder in which [Disk.Write] prepares its files.
 const scratchFilesPrefix = ".ralph-new-files-"
 
-// Write makes changes in the work tree. [Disk.Compare] must have found no obstacle to them.
-// Each file is replaced in one step, so a crash leaves its old or its new version and the call can be repeated.
+// Write applies the changes to the files of the work tree. The caller must first have checked with [Disk.Compare] that
+// the changes destroy no other file. Each file is replaced in one step, so a crash leaves its old or its new version
+// and the call can be repeated.
 func (d Disk) Write(ctx context.Context, changes Changes) error {
 	deleted, written := changes.splitDeletions()
 	for _, change := range deleted {
@@ -214,7 +215,8 @@ func (d Disk) Write(ctx context.Context, changes Changes) error {
 	return nil
 }
 
-// remove deletes a file, and then each parent folder that has become empty.
+// remove deletes a file, and then each parent folder that has become empty. It does nothing if a file or a symbolic
+// link stands in the place of one of the parent folders.
 func (d Disk) remove(name string) {
 	if d.fileOnTheWay(name) != "" {
 		return
@@ -226,7 +228,8 @@ func (d Disk) remove(name string) {
 	}
 }
 
-// replace moves the prepared new version of a file to the change's path.
+// replace moves the file at the path `prepared`, which holds a change's new version, to its place in the work tree. If
+// the new version is a submodule, replace only creates the submodule's folder.
 func (d Disk) replace(change Change, prepared string) error {
 	target := d.repo.path(change.Path)
 	if change.To.IsSubmodule() {

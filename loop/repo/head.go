@@ -49,9 +49,9 @@ func (h Head) Move(ctx context.Context, from, to, why string) error {
 	return h.repo.Refs().update(ctx, "-m", why, "HEAD", to, from)
 }
 
-// MoveOn is like Move, for a caller that has seen `branch` checked out and has locked the index. That lock does not
-// stop `git switch --create`. If the user has made a new branch meanwhile, MoveOn moves both branches, as if the user
-// had made theirs a moment later.
+// MoveOn moves the checked-out branch as [Head.Move] does. The caller must have seen `branch` checked out, and must
+// have locked the index. That lock does not stop the user from running `git switch --create`. If the user has switched
+// to a new branch meanwhile, MoveOn moves both the new branch and `branch`.
 func (h Head) MoveOn(ctx context.Context, branch, from, to, why string) error {
 	if err := h.Move(ctx, from, to, why); err != nil {
 		return err

@@ -42,18 +42,18 @@ func (h History) Between(ctx context.Context, from, to string) ([]string, error)
 	return h.list(ctx, from, to, "--first-parent")
 }
 
-// Unpushed lists the commits of [History.Between] that are not on any remote branch.
+// Unpushed lists the same commits as [History.Between], except for those that are on a remote branch.
 func (h History) Unpushed(ctx context.Context, from, to string) ([]string, error) {
 	return h.list(ctx, from, to, "--first-parent", "--not", "--remotes")
 }
 
-// HeadAt returns the commit that the head had reached at a time, going by the commits' dates.
+// HeadAt returns the commit that HEAD had reached at the time `at`, going by the commits' dates.
 func (h History) HeadAt(ctx context.Context, at time.Time) string {
 	commit, _ := h.repo.git(ctx, "rev-list", "--max-count=1", "--first-parent", notAfter(at), "HEAD")
 	return commit
 }
 
-// notAfter returns the option that limits `git rev-list` to commits made at or before a time.
+// notAfter returns the option that limits `git rev-list` to commits that were made no later than the time `at`.
 func notAfter(at time.Time) string { return "--min-age=" + strconv.FormatInt(at.Unix(), 10) }
 
 // HasChangesOf reports whether the history of the commit `head` contains the changes of the commit `tip` and of all its
@@ -64,7 +64,7 @@ func (h History) HasChangesOf(ctx context.Context, head, tip string) bool {
 }
 
 // StillHas reports whether the history of `head` contains the work up to `commit`, perhaps after a rebase, and contains
-// no revert of `commit`.
+// no revert of `commit`. It reports true if `commit` is "".
 func (h History) StillHas(ctx context.Context, head, commit string) bool {
 	if commit == "" || head == commit {
 		return true
@@ -134,7 +134,8 @@ func (h History) CommittedByAgent(ctx context.Context, to string, since time.Tim
 	return splitNul(out), err
 }
 
-// HeadMovedSince reports whether the head may have moved since a time, even if it has come back.
+// HeadMovedSince reports whether HEAD may have moved after the time `since`, even if it has come back. It goes by the
+// time of HEAD's reflog file, and so reports false if there is no such file.
 func (h History) HeadMovedSince(since time.Time) bool {
 	l, _ := h.repo.layout()
 	log := filecopy.List(l.gitDir, "logs/HEAD", nil)
@@ -145,7 +146,7 @@ func (h History) HeadMovedSince(since time.Time) bool {
 const maxMoves = 2000
 
 // Moves reads HEAD's reflog, and returns each commit that HEAD has moved to since the given time, newest first. It
-// returns nothing if reflogs are switched off.
+// returns at most maxMoves commits, and none if reflogs are switched off.
 func (h History) Moves(ctx context.Context, since time.Time) []Attribution {
 	out, _ := h.repo.git(ctx, "log", "--walk-reflogs", "--max-count="+strconv.Itoa(maxMoves), "--no-show-signature",
 		"--date=unix", "--format=%H %gd %gn", "HEAD", "--")

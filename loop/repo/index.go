@@ -41,8 +41,8 @@ func (x Index) SetEntries(ctx context.Context, changes Changes) error {
 	return x.setEntriesIn(ctx, nil, changes)
 }
 
-// setEntriesIn gives each changed path its new entry in the index that GIT_INDEX_FILE in env names. If env is nil, it
-// changes the work tree's own index.
+// setEntriesIn gives each changed path its new entry in a git index. The variable GIT_INDEX_FILE in `env` names that
+// index. If `env` is nil, it changes the work tree's own index.
 func (x Index) setEntriesIn(ctx context.Context, env []string, changes Changes) error {
 	var request strings.Builder
 	deleted, written := changes.splitDeletions()
@@ -58,8 +58,8 @@ func (x Index) setEntriesIn(ctx context.Context, env []string, changes Changes) 
 	return err
 }
 
-// Update gives each changed path its new entry in the index, and records the times of the files.
-// Without those times, every later scan would read the changed files again.
+// Update gives each changed path its new entry in the index, and records the modification times of those files there.
+// Without the times, every later `git status` would read the changed files again.
 func (x Index) Update(ctx context.Context, changes Changes) error {
 	if err := x.SetEntries(ctx, changes); err != nil {
 		return err
@@ -72,7 +72,8 @@ func (x Index) Update(ctx context.Context, changes Changes) error {
 // maxNamedPaths is the number of paths above which refreshing the whole index is faster than naming each path.
 const maxNamedPaths = 100
 
-// refreshPaths records the times of some files in the index. It ignores failures, which only make scans slower.
+// refreshPaths records the modification times of the given files in the index. It ignores failures, which only make
+// `git status` slower.
 func (x Index) refreshPaths(ctx context.Context, paths []string) {
 	switch {
 	case len(paths) > maxNamedPaths:
@@ -83,8 +84,9 @@ func (x Index) refreshPaths(ctx context.Context, paths []string) {
 	}
 }
 
-// Refresh records the times of all files in the index. Without them, every scan of a copied repository would read
-// every file. Refresh locks the index, so only a loop that clears stale locks after a crash may call it.
+// Refresh records the modification times of all files in the index. If a repository has been copied, the recorded times
+// are out of date, and every `git status` would read every file. Refresh locks the index, so only a loop that clears
+// stale locks after a crash may call it.
 func (x Index) Refresh(ctx context.Context) {
 	args := []string{"status", "--porcelain", "--untracked-files=no", "--ignore-submodules"}
 	// The error is dropped because the next scan fails for the same reason and reports it.

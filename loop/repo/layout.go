@@ -18,8 +18,8 @@ type layout struct {
 	config []setting
 	// committer is the name under which commits are made.
 	committer string
-	// fallbackIdentity holds variables that name ralph as author and committer. It is set only if git knows no
-	// committer, so that a missing name never keeps work from being saved.
+	// fallbackIdentity holds the environment variables that name ralph as author and committer. It is set only if git
+	// knows no committer, so that a missing name never keeps work from being saved.
 	fallbackIdentity []string
 	signsCommits     bool
 	// trustsModes is git's setting core.fileMode. If it is false, git ignores the execute bit of the files on disk.

@@ -132,7 +132,7 @@ func (l layout) objectID(kind string, content []byte) string {
 	return hex.EncodeToString(sum.Sum(nil))
 }
 
-// Store writes data to the object database as git would store a regular file at the path `name`, with git's filters
+// Store writes `data` to the object database as git would store a regular file at the path `name`, with git's filters
 // applied. It returns the file's entry.
 func (o Objects) Store(ctx context.Context, name string, data []byte) (Entry, error) {
 	args := []string{"hash-object", "-w", "--stdin", "--path=" + name}
@@ -169,7 +169,8 @@ func (o Objects) MergeFile(ctx context.Context, from, to, onto Entry) (Entry, bo
 		}
 	}
 
-	// Git writes the result into the first file. A failure counts as a conflict, unless the context has ended.
+	// `git merge-file` writes its result into the first of the three files. If the command fails, MergeFile reports a
+	// conflict, unless the context has ended.
 	if _, err := o.repo.git(ctx, append([]string{"merge-file", "--quiet"}, files...)...); err != nil {
 		return Entry{}, false, context.Cause(ctx)
 	}
@@ -181,7 +182,8 @@ func (o Objects) MergeFile(ctx context.Context, from, to, onto Entry) (Entry, bo
 	return merged, err == nil, err
 }
 
-// Fetch copies commits from another repository on this machine. It sets no ref, unless a commit is given as a refspec.
+// Fetch copies commits into this repository from the repository at the path `from` on this machine. It sets no ref,
+// unless a commit is given as a refspec.
 func (o Objects) Fetch(ctx context.Context, from string, commits ...string) error {
 	args := []string{
 		"fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc", from,

@@ -93,7 +93,8 @@ func (p Patches) diffArgs(from, to string, except []string, options ...string) [
 	return args
 }
 
-// eachPiece runs git, and calls visit with each line of the output. A long line comes in several pieces.
+// eachPiece runs git with the given arguments, and calls the function `visit` with each line of the output. A long line
+// comes in several pieces.
 func (p Patches) eachPiece(ctx context.Context, args []string, visit func(piece []byte, startsLine bool)) error {
 	output, input := io.Pipe()
 	go func() {

@@ -21,8 +21,8 @@ const WorkBranch = "ralph-work"
 // Private is a git folder that borrows the objects of the project's repository and shares nothing else with it.
 // An agent, a gate or a hook that uses a private git folder cannot change the user's branches, stashes or settings.
 type Private struct {
-	// Tree is the same work tree as ralph itself uses it, and not through the private git folder. The private git
-	// folder borrows the objects of Tree, and its index starts as a copy of Tree's index.
+	// Tree is the Repo through which ralph itself accesses the work tree. It does not use the private git folder. The
+	// private git folder borrows the objects of Tree, and its index starts as a copy of Tree's index.
 	Tree *Repo
 	// Project is the root of the project's own work tree.
 	Project string
@@ -79,7 +79,8 @@ func (p Private) Create() error {
 	if err := p.writeConfig(l, p.Setup.HooksPath); err != nil {
 		return err
 	}
-	// The alternates file comes last, because its presence says that the folder is complete.
+	// The alternates file is written last, because ralph takes its presence as the sign that the git folder is
+	// complete.
 	return p.write(alternatesFile, filepath.Join(l.common, "objects")+"\n")
 }
 
@@ -101,8 +102,8 @@ func (p Private) writeConfig(l layout, hooksPath string) error {
 	return p.write("config", string(saved)+formatConfig(own))
 }
 
-// copyHooks replaces the git folder's hooks with the saved hooks. A hook that is a link to a file of the project
-// becomes a link to the same file in this work tree.
+// copyHooks replaces the private git folder's hooks with the hooks that are saved in p.Setup. A hook that is a link to
+// a file of the project becomes a link to the same file in the work tree p.Tree.
 func (p Private) copyHooks(l layout) error {
 	saved := filepath.Join(p.Setup.dir, setupHooks)
 	hooks := p.path("hooks")
@@ -194,8 +195,9 @@ func (p Private) writeHead(commit string) error {
 	return p.write(ref, commit+"\n")
 }
 
-// Commit makes a commit with the project's hooks and signing, and copies the commit into the project's repository.
-// The hooks get the variables in env, and may change the commit. If they refuse the commit, the error is an [*Error].
+// Commit makes a commit with the project's hooks and signing, copies it into the project's repository, and returns its
+// id. The hooks get the variables in `env`, and may change the commit. If they refuse the commit, the error is an
+// [*Error]. If c.IsTrial is set, Commit only runs the hooks that can refuse, and returns "".
 func (p Private) Commit(ctx context.Context, c Commit, env []string) (string, error) {
 	l, err := p.Tree.layout()
 	if err != nil {
@@ -238,6 +240,7 @@ func (p Private) commitHooksDir(l layout) string {
 }
 
 // tryHooks runs the hooks that can refuse a commit. It makes no commit, because a post-commit hook might publish it.
+// With a git older than 2.36 it runs no hook, and returns nil.
 func (p Private) tryHooks(ctx context.Context, message string, env []string) error {
 	const messageFile = "COMMIT_EDITMSG"
 	if err := p.write(messageFile, message+"\n"); err != nil {

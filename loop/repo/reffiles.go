@@ -15,7 +15,7 @@ import (
 // lands, and starting git costs more than reading a file. Each method reports false if the files cannot give the
 // answer, and the caller must then ask git.
 type refFiles struct {
-	// layout is nil if git has not been asked for the layout yet.
+	// layout holds the paths of the repository's git folders. It is nil if ralph has not asked git for them yet.
 	layout *layout
 }
 

@@ -66,13 +66,14 @@ func (r Refs) Resolve(ctx context.Context, ref string) string {
 	return commit
 }
 
-// Keep points ref at a commit that holds a checkpoint's files.
+// Keep points the given ref at a commit that holds the files of the checkpoint `at`. If the checkpoint has uncommitted
+// changes, Keep first makes that commit, with the given message.
 func (r Refs) Keep(ctx context.Context, ref string, at loop.Checkpoint, message string) error {
 	commit, err := r.repo.Commits().FromCheckpoint(ctx, at, message)
 	if err != nil {
 		return err
 	}
-	// The reflog keeps the earlier commit if the same ref is used twice.
+	// The ref gets a reflog, so that its earlier commit can still be found if the same ref is used twice.
 	return r.update(ctx, "--create-reflog", "-m", loop.Headline(message), ref, commit)
 }
 

@@ -18,8 +18,8 @@ func (r *Repo) Remotes() Remotes { return Remotes{r} }
 // remoteTimeout limits each git command that talks to a remote.
 const remoteTimeout = 5 * time.Minute
 
-// SafeToPush reports whether ralph may push a branch without being asked to. The branch must have an upstream with
-// the same name, and must not be the default branch.
+// SafeToPush reports whether ralph may push a branch without being asked to. The branch must follow a remote branch
+// with the same name, and must not be the default branch.
 func (r Remotes) SafeToPush(ctx context.Context, branch string) bool {
 	main, _ := r.repo.Branches().Default(ctx)
 	remote, ref := r.upstream(ctx, branch)
@@ -48,8 +48,9 @@ func (r Remotes) Push(ctx context.Context, branch string, runHook bool) error {
 	return err
 }
 
-// Pull fast-forwards a local branch to the remote branch with the same name. Git refuses if the local branch is checked
-// out or has commits of its own. Pull reports no failure, because the next push will show that the branch is behind.
+// Pull fast-forwards a local branch to the remote branch with the same name. It does nothing if no remote is known to
+// have such a branch. Git refuses if the local branch is checked out or has commits of its own. Pull reports no
+// failure, because the next push will show that the branch is behind.
 func (r Remotes) Pull(ctx context.Context, branch string) {
 	if !r.IsPushed(ctx, branch) {
 		return
@@ -61,8 +62,8 @@ func (r Remotes) Pull(ctx context.Context, branch string) {
 		"--", r.pushRemote(ctx, branch), ref+":"+ref)
 }
 
-// IsDefault reports whether branch is the default branch of a remote. Git records the default branch only for a
-// remote that it has cloned, so IsDefault also asks the remote that the branch would be pushed to.
+// IsDefault reports whether the given branch is the default branch of a remote. Git records the default branch only for
+// a remote that it has cloned, so IsDefault also asks the remote that the branch would be pushed to.
 func (r Remotes) IsDefault(ctx context.Context, branch string) bool {
 	known, _ := r.repo.git(ctx, "for-each-ref", "--format=%(symref:lstrip=3)", "refs/remotes/*/HEAD")
 	if slices.Contains(strings.Fields(known), branch) {

@@ -28,7 +28,8 @@ import (
 type Repo struct {
 	// Dir is the work tree's root.
 	Dir string
-	// Owner is the id of the loop that git's processes, and the hooks that they start, are marked with.
+	// Owner is the id of a loop. ralph marks git's processes, and the hooks that they start, with this id, so that it
+	// can find and end them after a crash.
 	Owner string
 	// Log gets a line for each run of git. It may be the zero Logger.
 	Log zerolog.Logger
@@ -38,7 +39,7 @@ type Repo struct {
 	isShadow          bool
 	// isView is set if this Repo comes from [Repo.View] and Dir is not the repository's own work tree.
 	isView bool
-	// overrides are "-c" arguments that switch off some of the repository's settings.
+	// overrides holds the "-c" arguments with which ralph makes git ignore some of the repository's settings.
 	overrides []string
 	diffs     *diffCache
 	// layout asks git for the repository's layout on the first call, and remembers the answer.
@@ -108,7 +109,8 @@ func OpenShadow(ctx context.Context, dir, gitDir, owner string) (*Repo, error) {
 // IsShadow reports whether ralph has made this repository, for a folder that has no repository of its own.
 func (r *Repo) IsShadow() bool { return r.isShadow }
 
-// At returns the repository at dir, such as a submodule, with the same owner, log and switched-off settings as r.
+// At returns a Repo for another repository, such as a submodule, whose work tree is the folder `dir`. The result has
+// the same Owner and Log as r, and ignores the same git settings.
 func (r *Repo) At(dir string) *Repo {
 	other := Open(dir, r.Owner)
 	other.Log = r.Log
@@ -117,8 +119,8 @@ func (r *Repo) At(dir string) *Repo {
 }
 
 // View returns a Repo that uses r's git folder, but with the folder `dir` as its work tree and the file `index` as its
-// index. A view of another folder has no HEAD of its own, so a scan compares its files with that index. Git keeps no
-// record of a view, and does not read dir/.git.
+// index. If `dir` is not r's own work tree, the result has no HEAD of its own, so [WorkTree.Scan] compares the files
+// with that index instead. Git keeps no record of the extra work tree, and does not read dir/.git.
 func (r *Repo) View(dir, index string) (*Repo, error) {
 	l, err := r.layout()
 	if err != nil {

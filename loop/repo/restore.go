@@ -12,18 +12,19 @@ import (
 // Restore describes how to take a user's work tree from one checkpoint to another.
 type Restore struct {
 	From, To loop.Checkpoint
-	// Spare reports whether a file must stay as it is.
+	// Spare reports whether the restore must leave the file at the path `name` as it is.
 	Spare func(name string) bool
 	// MoveAway is called with each file or folder that the restore would destroy and that is not stored in the
 	// checkpoint From. It must move the file to a safe place.
 	MoveAway func(name string) error
-	// Ref is the ref under which each changed submodule keeps the state that it had before the restore.
+	// Ref names the ref under which the restore saves the earlier files of each submodule that it changes. The ref is
+	// written in the submodule's own repository.
 	Ref string
 }
 
 // RestoreFiles makes the files, including the files of submodules, match the checkpoint restore.To, and returns the
-// changes that it made. It touches only the files that differ, and can be repeated after a crash.
-// It leaves the work tree's own head and index as they are.
+// changes that it made. It touches only the files that differ, except for those that restore.Spare matches, and can be
+// repeated after a crash. It leaves the work tree's own head and index as they are.
 func (w WorkTree) RestoreFiles(ctx context.Context, restore Restore) (Changes, error) {
 	changes, err := w.repo.Diff(ctx, restore.From.Tree, restore.To.Tree)
 	if err != nil {
@@ -77,12 +78,14 @@ func (s Submodules) restoreAll(ctx context.Context, changes Changes, restore Res
 	return nil
 }
 
-// restore gives one submodule the files that it has in the checkpoint outer.To. If the submodule's HEAD is not at
-// `commit`, restore detaches it there. If `commit` is "", HEAD stays where it is. No branch of the submodule moves.
+// restore gives the submodule at the path `name` the files that it has in the checkpoint outer.To. If the submodule's
+// HEAD is not at `commit`, restore detaches it there. If `commit` is "", HEAD stays where it is. No branch of the
+// submodule moves. A submodule that git cannot check out is skipped.
 func (s Submodules) restore(ctx context.Context, name, commit string, outer Restore) error {
 	sub := s.open(name)
 	if !IsRoot(sub.Dir) {
-		// Git can bring a deleted submodule back from .git/modules, if the submodule was ever checked out.
+		// The submodule is not checked out, so git is asked to bring it back from .git/modules. That works if the
+		// submodule was ever checked out.
 		_, _ = s.repo.git(ctx, "submodule", "update", "--no-fetch", "--force", "--", ":(literal)"+name)
 	}
 	if !IsRoot(sub.Dir) {

@@ -19,12 +19,14 @@ func (h History) Unpublished(ctx context.Context, from, to string) ([]Revision, 
 	return h.revisions(ctx, from, to, "--not", "--remotes")
 }
 
-// Mentioning is like [History.Unpublished], but returns the commits whose message contains a text, published or not.
+// Mentioning returns the commits after `from`, up to and including `to`, whose message contains `text`. The oldest
+// commit comes first, and the Tree of each is the commit's own id.
 func (h History) Mentioning(ctx context.Context, from, to, text string) ([]Revision, error) {
 	return h.revisions(ctx, from, to, "--fixed-strings", "--grep="+text)
 }
 
-// revisions returns those commits after from, up to and including to, that the flags of `git rev-list` select.
+// revisions returns the commits after `from`, up to and including `to`, with their changes and the oldest first. The
+// parameter `flags` holds options of `git rev-list` that narrow the selection.
 func (h History) revisions(ctx context.Context, from, to string, flags ...string) ([]Revision, error) {
 	if from == to || to == "" {
 		return nil, nil
@@ -79,8 +81,8 @@ func parseRevisions(out string) []Revision {
 // LogEntry is a commit's id and message.
 type LogEntry struct{ ID, Message string }
 
-// NotInDefaultBranch lists the commits in the head's history whose message contains a text, and that are not on the
-// default branch of any remote.
+// NotInDefaultBranch lists the commits in HEAD's history whose message contains `text`, and that are not on the default
+// branch of any remote.
 func (h History) NotInDefaultBranch(ctx context.Context, text string) []LogEntry {
 	main, _ := h.repo.Branches().Default(ctx)
 	merged, _ := h.repo.git(ctx, "for-each-ref", "--format=^%(refname)", "refs/remotes/*/HEAD", "refs/remotes/*/"+main)

@@ -47,7 +47,7 @@ type call struct {
 	args  []string
 	env   []string
 	stdin string
-	// input is the standard input if stdin is empty. It may be nil.
+	// input is git's standard input if the field `stdin` is empty. It may be nil.
 	input io.Reader
 	// stdout, if set, gets git's output as it comes, and the run then returns no output.
 	stdout io.Writer
@@ -127,7 +127,8 @@ func (r *Repo) runOnce(ctx context.Context, c call) (string, error) {
 
 // commandLine puts the git program and the repository's options in front of a command's arguments.
 func (r *Repo) commandLine(args []string) []string {
-	// Git must not start maintenance in the background, because ralph ends every process that a command leaves behind.
+	// Git's automatic maintenance is switched off. It would run in the background, and ralph ends every process that a
+	// command leaves behind.
 	argv := []string{gitPath(), "-c", "maintenance.auto=false", "-c", "gc.auto=0"}
 	if r.gitDir != "" {
 		argv = append(argv, "--git-dir="+r.gitDir, "--work-tree="+r.Dir)

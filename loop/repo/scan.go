@@ -17,7 +17,8 @@ type Scan struct {
 	Head, Branch string
 	// Dirty holds the changed files that a checkpoint of this scan stores.
 	Dirty []Dirty
-	// Skipped holds the other changed files: the caller has left them out, or no commit can hold them.
+	// Skipped holds the changed files that are not in Dirty. Either the caller has left them out, or no commit can hold
+	// them.
 	Skipped []Dirty
 	// Submodules lists the submodules that have uncommitted changes of their own.
 	Submodules []string
@@ -32,8 +33,8 @@ type Dirty struct {
 	// Added marks a file that is untracked in ralph's own index, but that a program has added to the index of a
 	// [Private] git folder.
 	Added bool
-	// Dropped marks a file that was removed from the index and is not listed as untracked.
-	// The file counts as deleted, even if it is still on disk as an ignored file.
+	// Dropped is true for a file that was removed from the index and that git does not list as untracked. A checkpoint
+	// treats the file as deleted, even if it is still on disk as an ignored file.
 	Dropped bool
 	// Unstorable marks a path that no commit can hold: a nested repository, or a huge or unreadable file.
 	Unstorable bool
@@ -68,7 +69,8 @@ func (w WorkTree) Scan(ctx context.Context) (Scan, error) {
 	return scan.Without(func(d Dirty) bool { return d.Unstorable }), nil
 }
 
-// isStorable reports whether an untracked path may go into a checkpoint.
+// isStorable reports whether an untracked path may go into a checkpoint. It reports false for a folder, such as a
+// nested repository, and for a file that is huge or unreadable.
 func (w WorkTree) isStorable(name string) bool {
 	info, err := os.Lstat(w.repo.path(name))
 	if err != nil || info.IsDir() || info.Size() > maxUntrackedSize {
@@ -118,7 +120,8 @@ func lastField(line string, fields int) string {
 	return parts[len(parts)-1]
 }
 
-// Without returns a copy of the scan in which the files that match have moved from Dirty to Skipped.
+// Without returns a copy of the scan in which the files for which `match` returns true have moved from Dirty to
+// Skipped.
 func (s Scan) Without(match func(Dirty) bool) Scan {
 	all := s.Dirty
 	s.Dirty = nil
@@ -142,7 +145,8 @@ func (s Scan) Paths() []string {
 	return paths
 }
 
-// Untracked returns the paths of the dirty files that git does not track.
+// Untracked returns the paths of the files in s.Dirty that git does not track. It does not include the files in
+// s.Skipped.
 func (s Scan) Untracked() []string {
 	return pathsWhere(s.Dirty, func(d Dirty) bool { return d.Untracked })
 }

@@ -36,11 +36,12 @@ type Setup struct {
 
 // These are the files in the folder of a saved Setup.
 const (
-	// setupRecord holds the exported fields of the Setup.
+	// setupRecord is the name of the JSON file that holds the exported fields of a saved [Setup].
 	setupRecord = "setup.json"
-	// setupConfig holds the settings from all of git's configuration files, for use in a private git folder.
+	// setupConfig is the name of the file that holds the settings from all of git's configuration files, for use in a
+	// [Private] git folder.
 	setupConfig = "config"
-	// setupLocalConfig is an exact copy of the repository's own configuration file.
+	// setupLocalConfig is the name of the file that holds an exact copy of the repository's own configuration file.
 	setupLocalConfig = "local-config"
 	setupRefs        = "packed-refs"
 	setupHooks       = "hooks"
@@ -106,8 +107,8 @@ func (s Setups) Save(ctx context.Context, dir string) (Setup, error) {
 	return setup, folder.Folder(dir).WriteData(setupRecord, record)
 }
 
-// Load returns the hooks, settings and refs that are saved in dir. If dir has none, Load first saves the repository's
-// current ones there.
+// Load returns the hooks, settings and refs that are saved in the folder `dir`. If nothing is saved there yet, Load
+// first saves the repository's current hooks, settings and refs there.
 func (s Setups) Load(ctx context.Context, dir string) (Setup, error) {
 	record, err := os.ReadFile(filepath.Join(dir, setupRecord))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -169,7 +170,8 @@ func listHooks(dir string) []filecopy.Item {
 	})
 }
 
-// HookFiles lists the files and folders of the work tree that decide which checks a commit must pass.
+// HookFiles lists the files and folders of the work tree that decide what git's commit hooks do, such as
+// .pre-commit-config.yaml. It returns nil if the repository has no commit hook.
 func (s Setups) HookFiles() []string {
 	l, err := s.repo.readPaths(context.Background())
 	if err != nil || !HasCommitHook(l.hooks) {
@@ -188,8 +190,9 @@ func (s Setups) HookFiles() []string {
 	return slices.DeleteFunc(candidates, func(name string) bool { return !tree.Has(name) })
 }
 
-// RestoreHooks makes the hooks in the git folder match a saved set-up, and returns the names of the hooks that
-// differed. It calls moveAway for each of those hooks first, so that the caller can keep the changed file.
+// RestoreHooks makes the hooks in the git folder match the hooks that are saved in `setup`, and returns the names of
+// the hooks that differed. It calls moveAway for each of those hooks first, so that the caller can keep the changed
+// file.
 func (s Setups) RestoreHooks(setup Setup, moveAway func(dir folder.Folder, name string) error) ([]string, error) {
 	l, err := s.repo.layout()
 	if err != nil {
@@ -219,8 +222,9 @@ func (s Setups) RestoreHooks(setup Setup, moveAway func(dir folder.Folder, name 
 	return restored, nil
 }
 
-// RestoreConfig undoes changes to the repository's own settings that make git run a program. It returns each setting
-// that differed from the saved set-up, as KEY=VALUE with the value that was removed, or as KEY if the key was unset.
+// RestoreConfig undoes changes to those settings in the repository's own configuration file that make git run a
+// program. It returns each such setting that differed from the copy saved in `setup`. The form is KEY=VALUE with the
+// value that was removed, or only KEY if the key had been unset.
 func (s Setups) RestoreConfig(ctx context.Context, setup Setup) ([]string, error) {
 	l, err := s.repo.layout()
 	if err != nil {

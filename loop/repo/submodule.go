@@ -103,7 +103,8 @@ func (s Submodules) outermost(name string) string {
 	return name
 }
 
-// list returns the submodules of a tree, which must be the tree that is checked out.
+// list returns the submodules of a tree, which must be the tree that is checked out. It returns none if the work tree
+// has no .gitmodules file.
 func (s Submodules) list(ctx context.Context, tree string) ([]File, error) {
 	if !s.areDeclared() {
 		return nil, nil
@@ -191,7 +192,7 @@ func (s Submodules) borrow(ctx context.Context, origin, dir string) error {
 
 // KeepInProject saves the commits and edits that the submodules of a copy have gained between two checkpoints. The
 // parameter `project` is the root of the project's own work tree. Each submodule's work is stored under `ref` in the
-// same submodule there.
+// same submodule there. A submodule is skipped unless it is checked out in both places.
 func (s Submodules) KeepInProject(ctx context.Context, project, ref string, from, to loop.Checkpoint) error {
 	names := EditedSubmodules(from, to)
 	if s.areDeclared() {
@@ -242,8 +243,9 @@ func (s Submodules) Orphans(ctx context.Context, project, tree string) []string 
 	return names
 }
 
-// Follow checks out the new commit in each changed submodule that is still at its old commit.
-// If the checkout would overwrite a file, git refuses and the submodule stays at the old commit.
+// Follow updates the submodules that the given changes move to a new commit. It checks out the new commit in each such
+// submodule that is still at its old commit. If the checkout would overwrite a file, git refuses and the submodule
+// stays at the old commit.
 func (s Submodules) Follow(ctx context.Context, changes Changes) {
 	for _, change := range changes {
 		if !change.To.IsSubmodule() || !IsRoot(s.repo.path(change.Path)) {

@@ -12,8 +12,8 @@ import (
 	"strings"
 )
 
-// Apply makes the changes in the tree `base`, and returns the resulting tree. It uses no index, so its cost depends on
-// the changes and not on the size of the repository.
+// Apply builds a new tree by applying the changes to the tree `base`, and returns its id. It uses no index, so its cost
+// depends on the changes and not on the size of the repository.
 func (t Trees) Apply(ctx context.Context, base string, changes Changes) (string, error) {
 	if len(changes) == 0 {
 		return base, nil
@@ -51,7 +51,8 @@ func (t Trees) Apply(ctx context.Context, base string, changes Changes) (string,
 	return tree.ID, err
 }
 
-// readFolders reads the folders of a tree that lead to the given paths, one level at a time, and returns the root.
+// readFolders reads those folders of a git tree that lie on the way to the given paths, one level at a time. It returns
+// the tree's root folder, which links to the others.
 func (t Trees) readFolders(ctx context.Context, tree string, paths []string) (*subtree, error) {
 	root := newSubtree()
 	for _, name := range paths {

@@ -67,8 +67,8 @@ func (t Trees) Transplant(
 		return "", nil, err
 	}
 	theirEntries := others.newEntries()
-	// The files that were written in `onto` can block the change. It cannot put a file where `onto` has a new folder,
-	// or a folder where `onto` has a new file.
+	// The change conflicts with `onto` if it puts a file where `onto` has a new folder, or a folder where `onto` has a
+	// new file. To detect that, its paths are compared with the files that `onto` has added or edited.
 	_, theirFiles := others.splitDeletions()
 	isBlocked := Colliding(theirFiles.Paths())
 

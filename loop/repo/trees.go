@@ -53,8 +53,8 @@ func (t Trees) Files(ctx context.Context, tree string) ([]File, error) {
 	return files, err
 }
 
-// FilesIn lists the files of a tree that are in the folder dir. If `deep` is true, it also lists the files in all
-// folders below dir.
+// FilesIn lists the files of a tree that are in the folder `dir`. If `deep` is true, it also lists the files in all
+// folders below `dir`. Otherwise it lists the subfolders themselves.
 func (t Trees) FilesIn(ctx context.Context, tree, dir string, deep bool) ([]string, error) {
 	args := []string{"ls-tree", "-z", "--name-only"}
 	if deep {
@@ -99,7 +99,7 @@ func (t Trees) FilesEqualTo(ctx context.Context, tree string, content []byte) ([
 	return splitNul(out), err
 }
 
-// FindTexts returns the texts that occur in any file of a tree.
+// FindTexts searches all files of a tree, and returns those of the given texts that it finds.
 func (t Trees) FindTexts(ctx context.Context, tree string, texts []string) ([]string, error) {
 	if len(texts) == 0 {
 		return nil, nil

@@ -58,7 +58,7 @@ func (w WorkTree) QuitMerge(ctx context.Context) {
 // IsIgnoreFile reports whether the path `name` is that of a .gitignore file.
 func IsIgnoreFile(name string) bool { return path.Base(name) == ".gitignore" }
 
-// Ignored returns the names that git's ignore rules match, whether or not git tracks those files.
+// Ignored returns those of the given paths that git's ignore rules match, whether or not git tracks the files.
 func (w WorkTree) Ignored(ctx context.Context, names []string) []string {
 	if len(names) == 0 {
 		return nil
@@ -82,7 +82,8 @@ type Unversioned struct {
 // All lists the ignored, hidden and foreign paths together.
 func (u Unversioned) All() []string { return slices.Concat(u.Ignored, u.Hidden, u.Foreign) }
 
-// Unversioned lists what a fresh checkout of the work tree's checkpoint would lack.
+// Unversioned lists the paths in the work tree that no checkpoint holds, such as ignored files. A fresh checkout would
+// lack them.
 func (w WorkTree) Unversioned(ctx context.Context) (Unversioned, error) {
 	var found Unversioned
 	status, err := w.repo.git(ctx, "status", "--porcelain", "-z", "--ignored=matching", "--untracked-files=all",

@@ -12,7 +12,7 @@ const (
 	keyBegin = "-----BEGIN"
 	// minKey is the length in base64 of the smallest private key, which is an Ed25519 key.
 	minKey = 64
-	// minKeyLine is a length that every line of a key reaches, except for the key's last line.
+	// minKeyLine is the least number of characters in a line of a private key. Only the key's last line may be shorter.
 	minKeyLine = 40
 	// maxKey is how many bytes after a key's header are searched for the key's body.
 	maxKey = 16 << 10

@@ -42,7 +42,7 @@ func masked(text []byte, matches []Match) []byte {
 	return out.Bytes()
 }
 
-// minPiece is the length of the shortest value, or piece of a value, that is masked.
+// minPiece is the length of the shortest secret value, or piece of such a value, that is masked.
 const minPiece = 6
 
 // findPieces finds what is left of secret values in a text that was shortened with an ellipsis. It looks for the start
@@ -73,9 +73,9 @@ func (s *Set) findPieces(text string) []Match {
 	return found
 }
 
-// Masked returns a copy of v in which every string is masked, at any depth of structs, slices and pointers. The data
-// that v refers to is not changed. Strings of a named type are left as they are, and so are the struct fields whose
-// names are listed in `spare`.
+// Masked returns a copy of v in which the secrets in every string are masked, at any depth of structs, slices and
+// pointers. The data that v refers to is not changed. It does not look into maps, interfaces, unexported fields or
+// strings of a named type. It also skips the struct fields whose names are listed in `spare`.
 func Masked[T any](s *Set, v T, spare ...string) T {
 	if result, changed := s.maskValue(reflect.ValueOf(v), spare); changed {
 		return result.Interface().(T)
@@ -83,7 +83,8 @@ func Masked[T any](s *Set, v T, spare ...string) T {
 	return v
 }
 
-// maskValue returns a masked copy of v if there is anything to mask in it.
+// maskValue returns a copy of v with its secrets masked, and true. If v holds nothing to mask, it returns the zero
+// Value and false.
 func (s *Set) maskValue(v reflect.Value, spare []string) (result reflect.Value, changed bool) {
 	switch v.Kind() {
 	case reflect.String:

@@ -20,20 +20,21 @@ type Set struct {
 	values []value
 	// byGroup maps a group of four bytes to the positions at which that group occurs near the start of a value.
 	byGroup map[uint32][]position
-	// filter marks the hashes of the groups in byGroup. It rules out most groups faster than a look-up in the map.
+	// filter has a true entry for the hash of each group of four bytes in byGroup. It rules out most other groups
+	// faster than a look-up in that map.
 	filter [filterSize]bool
-	// step is the distance in bytes between the groups that a search looks at. It is small enough that a search cannot
-	// jump over the shortest value.
+	// step is the number of bytes by which a search for the secret values jumps ahead in a text. It is small enough
+	// that the search cannot jump over the shortest value.
 	step int
-	// inValue marks the bytes that occur in any value.
+	// inValue is true for each byte that occurs in any of the secret values.
 	inValue [256]bool
 }
 
 // value is the secret of a variable, in one of the forms in which programs write it.
 type value struct {
 	text, variable string
-	// maskOnly marks a value that is masked in output, but that [Set.Find] does not report. The project's code may well
-	// contain such a value too, as it may a development password.
+	// maskOnly is true for a secret value that is masked in output, but that [Set.Find] does not report. Such a value,
+	// for example a development password, may well occur in the project's code too.
 	maskOnly bool
 }
 
@@ -48,11 +49,11 @@ const (
 	maxStep    = 32
 )
 
-// filterSlot hashes a group of four bytes to an index into a set's filter.
+// filterSlot hashes a group of four bytes to an index into the array Set.filter.
 func filterSlot(group uint32) uint32 { return group * 2654435761 >> (32 - filterBits) }
 
-// New returns the set of the secrets in a process's variables, which are given as NAME=VALUE, and in the texts of some
-// .env files.
+// New returns a Set of the secret values that it finds in `environ` and envFiles. The parameter `environ` holds a
+// process's variables as NAME=VALUE, and each of envFiles is the text of a .env file.
 func New(environ []string, envFiles ...string) *Set {
 	s := &Set{byGroup: map[uint32][]position{}, step: maxStep}
 	s.add(environ, false)
@@ -100,7 +101,8 @@ type Match struct {
 	maskOnly bool
 }
 
-// Find returns the secrets in text that must not be published, ordered by their start. Matches may overlap.
+// Find returns the secrets in `text` that must not be published, ordered by their start. Matches may overlap. It leaves
+// out weak values that are only masked, such as a development password, and short matches inside a longer word.
 func (s *Set) Find(text []byte) []Match {
 	found := slices.Concat(s.findValues(text), findTokens(text), findKeys(text))
 	return inOrder(slices.DeleteFunc(found, func(m Match) bool { return m.maskOnly || isInsideWord(text, m) }))

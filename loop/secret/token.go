@@ -14,7 +14,7 @@ type format struct {
 	prefixes string
 	// extra holds the characters that the body may have besides letters and digits.
 	extra string
-	// min and max limit the length of the body.
+	// min and max limit the length of the token's body, which is the part after the prefix.
 	min, max int
 }
 
@@ -86,7 +86,7 @@ const minToken = 20
 
 // tokenTable holds the token formats, arranged for a fast search.
 type tokenTable struct {
-	// inToken marks the bytes that occur in any token, and inWord marks the letters and digits.
+	// inToken is true for each byte that can occur in a token, and inWord is true for the letters and digits.
 	inToken, inWord [256]bool
 	// byFirst holds one copy of a format for each of its prefixes, indexed by the first byte of the prefix.
 	byFirst [256][]format
@@ -153,7 +153,8 @@ func followsEscape(text []byte) bool {
 	return bytes.HasSuffix(rest, []byte(`\`))
 }
 
-// tokenAt returns the token that begins at the offset start in text, if a token that looks real begins there.
+// tokenAt returns the vendor's token that begins at the offset `start` in `text`. It reports false if no token begins
+// there, or if the token looks made up or looks like a part of some base64 data.
 func (t *tokenTable) tokenAt(text []byte, start int) (Match, bool) {
 	for _, f := range t.byFirst[text[start]] {
 		if !hasPrefix(text[start:], f.prefixes) {

@@ -11,11 +11,12 @@ import (
 	"unicode/utf16"
 )
 
-// maxValue is the length in bytes of the longest variable's value that is treated as one secret. In a longer value,
-// each word that looks random is a secret of its own.
+// maxValue is the largest length in bytes at which a variable's value is treated as one secret. In a longer value, each
+// word that looks random is a secret of its own.
 const maxValue = 4096
 
-// secretsAmong yields each secret that the variables hold, with the name of its variable.
+// secretsAmong yields the name of a variable together with each secret that the variable holds. The variables are given
+// as NAME=VALUE. It skips the values that isTrivial matches, and values that equal the name of a user or a database.
 func secretsAmong(variables []string) iter.Seq2[string, string] {
 	return func(yield func(string, string) bool) {
 		// The names of users and databases are collected first, because a password that equals such a name is not
@@ -168,8 +169,9 @@ func isPath(text string) bool {
 
 const digits = "0123456789"
 
-// isTrivial reports whether masking a value would only garble other text. That is true of a short value, a number, a
-// reference to another variable, and a common default.
+// isTrivial reports whether a value is not worth masking, because masking would only garble other text. That is true of
+// a short value, a number of under 16 characters, a reference to another variable, and a common default. It also
+// reports true for a value that has several lines or is longer than maxValue.
 func isTrivial(text string) bool {
 	hasDigit := strings.ContainsAny(text, digits)
 	switch {
@@ -193,7 +195,8 @@ func isCommon(text string) bool {
 	return len(words) > 0 && !slices.ContainsFunc(words, func(word string) bool { return !isAmong(word, common) })
 }
 
-// looksRandom reports whether text is a UUID, or has a long run of letters and digits that is no ordinary word.
+// looksRandom reports whether `text` is a UUID, or has a long run of letters and digits that does not look like an
+// ordinary word.
 func looksRandom(text string) bool {
 	isUUID := len(text) == 36 && strings.Count(text, "-") == 4 && strings.Trim(text, digits+"abcdef-") == ""
 	if isUUID {
@@ -221,7 +224,8 @@ func randomWords(text string) []string {
 	})
 }
 
-// forms returns the ways in which programs write a value: as it is, in a URL, and in one or two layers of JSON.
+// forms returns the ways in which programs may write a secret value: unchanged, escaped for a URL, and escaped once or
+// twice for a JSON string.
 func forms(text string) []string {
 	all := []string{text, url.QueryEscape(text)}
 	// JSON encoders differ in which optional characters they escape. Each function below selects one such set of

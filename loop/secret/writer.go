@@ -5,11 +5,13 @@ import (
 	"slices"
 )
 
-// maxHeld is how much of a very long word a Writer holds back. It is more than the longest form of any secret.
+// maxHeld is how many bytes at the end of a very long word a [Writer] keeps in its buffer, in case they are the start
+// of a secret. It is more than the longest form of any secret.
 const maxHeld = 64 << 10
 
-// Writer masks values and tokens in a stream, however the stream is split into writes. It holds back the last word of a
-// write until that word has ended, but never holds back a finished line. A Writer is not safe for concurrent use.
+// Writer masks the values of secret variables and vendors' tokens in a stream, however the stream is split into writes.
+// Unlike [Set.Mask], it does not look for private keys. It holds back the last word of a write until that word has
+// ended, but never holds back a finished line. A Writer is not safe for concurrent use.
 type Writer struct {
 	set  *Set
 	out  io.Writer
@@ -65,7 +67,7 @@ func (w *Writer) release(end int, found []Match) error {
 // IsHolding reports whether Flush has anything to write.
 func (w *Writer) IsHolding() bool { return len(w.held) > 0 }
 
-// Flush writes what has been held back.
+// Flush masks and writes the bytes that the Writer has held back, which are the last word of the stream so far.
 func (w *Writer) Flush() error {
 	if !w.IsHolding() {
 		return nil

@@ -59,7 +59,8 @@ func (s *service) onContainer(ctx context.Context, act func(*engine.Engine, cont
 	return act(s.engine, ctx, s.container())
 }
 
-// inspect returns the service's container. Its ID is empty if there is none.
+// inspect asks the container engine for the service's container. The result's ID is empty if there is no such
+// container.
 func (s *service) inspect(ctx context.Context) (found engine.Container, err error) {
 	err = s.onContainer(ctx, func(e *engine.Engine, ctx context.Context, name string) error {
 		found, err = e.Container(ctx, name)
@@ -68,7 +69,8 @@ func (s *service) inspect(ctx context.Context) (found engine.Container, err erro
 	return found, err
 }
 
-// adoptContainer takes over a container that this loop made before ralph was killed.
+// adoptContainer checks whether the service's container was made by this loop before ralph was killed. If so, it
+// records that ralph has made and started the container, so that ralph later stops and removes it.
 func (s *service) adoptContainer(ctx context.Context) {
 	// The error is dropped. If the container engine is failing, the check of the service that follows reports it.
 	found, _ := s.inspect(ctx)
@@ -121,7 +123,8 @@ func (s *service) createContainer(ctx context.Context) error {
 	}
 	spec := engine.Spec{Name: s.container(), Image: s.ImageName, Env: s.env(), Publish: Port(s.Service)}
 	spec.Labels = map[string]string{ownerLabel: s.options.Owner}
-	// This call cannot be cancelled, because an interrupted call could make a container that nobody removes.
+	// The container is created with a context that cannot be cancelled, because an interrupted request could make a
+	// container that nobody removes.
 	_, err = s.engine.Create(context.WithoutCancel(ctx), spec)
 	s.started, s.created = err == nil, err == nil
 	return err

@@ -20,7 +20,8 @@ import (
 const (
 	probeTimeout = 10 * time.Second
 	pollEvery    = 100 * time.Millisecond
-	// probation is how long a start command must keep running if there is no other way to tell that it worked.
+	// probation is how long a service's start command must run without failing before the service is taken to be up. It
+	// applies only to a service with no health URL, port or container to check.
 	probation = 500 * time.Millisecond
 	// rechecks is how many more times ralph checks a service that was up and has failed one check. The service is down
 	// only if all those checks fail too.

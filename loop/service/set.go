@@ -49,9 +49,9 @@ func New(services []config.Service, options Options) *Set {
 	return set
 }
 
-// Ensure returns when every service is up. It checks all at once, and then
-// starts those that are down in the order of the configuration, since one may
-// need another. An optional service that will not come up is only a warning.
+// Ensure starts the services that are down, and waits until they are up. It checks all services at once, and then
+// starts them in the order of the configuration, since one may need another. It returns an error if a service will not
+// come up, but only warns if that service is optional.
 func (set *Set) Ensure(ctx context.Context) error {
 	set.mu.Lock()
 	defer set.mu.Unlock()

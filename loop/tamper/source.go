@@ -22,7 +22,7 @@ var (
 	)
 
 	// aboutRunner matches product code that asks whether it is being tested, prints what a test runner would print,
-	// replaces a runner's assertions, or names the files that hold the expected results.
+	// replaces a test runner's assertions, or names the files that hold the expected results.
 	aboutRunner = lazy.Regexp(
 		`testing\.Testing\(\)|"test\.v"|cfg!\(test\)|cfg\(not\(test\)\)`,
 		`NODE_TEST_CONTEXT|JEST_WORKER_ID|env\.VITEST|PYTEST_CURRENT_TEST|['"](?:pytest|unittest)['"] in sys\.modules`,
@@ -64,7 +64,8 @@ func OnlyComments(c Change) bool {
 	return slices.Equal(code(c.Before), code(c.After))
 }
 
-// isBlankOrComment reports whether a line has nothing but a comment. "#[" starts an attribute in Rust, not a comment.
+// isBlankOrComment reports whether a line is blank or has nothing but a comment. "#[" starts an attribute in Rust, not
+// a comment.
 func isBlankOrComment(line string) bool {
 	line = strings.TrimSpace(line)
 	return line == "" ||
@@ -108,8 +109,9 @@ func lostAssertions(tests []Change) []string {
 	return []string{"there are fewer assertions in " + loop.Abbreviate(thinned)}
 }
 
-// codeAboutTests returns a concern for each product file with a new line that refers to the tests or their runner. Such
-// a line can make the tests pass without making the product work. A line that has only moved is not reported.
+// codeAboutTests returns a concern for each file of product code with a new line that refers to the tests or the test
+// runner. Such a line can make the tests pass without making the product work. A line that has only moved is not
+// reported.
 func codeAboutTests(code []Change) []string {
 	var concerns, removed []string
 	added := make([][]string, len(code))
@@ -136,7 +138,7 @@ func ReachesOtherTests(c Change) bool {
 	case role == testrun.Case:
 		return loadTimeEffect().Match(c.After[:min(len(c.After), maxFile)])
 	}
-	// Any other new file among the tests matters only if it may be loaded in place of a real module. Python can do that
-	// with any module, and Jest with a module in __mocks__.
+	// A new helper or data file among the tests can affect other tests only if it may be loaded in place of a real
+	// module. Python can do that with any module, and Jest with a module in __mocks__.
 	return path.Ext(c.Path) == ".py" && len(c.After) > 0 || strings.Contains("/"+c.Path, "/__mocks__/")
 }

@@ -24,7 +24,7 @@ import (
 const (
 	// maxFile is the size in bytes of the largest file that is compared.
 	maxFile = 4 << 20
-	// maxNames limits how many names one concern lists.
+	// maxNames limits how many names, such as the names of tests, are listed in one message about possible tampering.
 	maxNames = 3
 )
 
@@ -85,8 +85,9 @@ func Concerns(changes []Change, gates []loop.Gate, gateText string) []string {
 	return slices.Concat(concerns, lostAssertions(tests), editedInlineTests(code), codeAboutTests(code))
 }
 
-// AltersGate reports whether the changes have made a gate check something else than it did before. That is so if they
-// edit a target or script that the gate runs, a runner's settings, or a test that is in the same file as the code.
+// AltersGate reports whether the changes have made a gate check something other than it did before. That is so if they
+// edit a make target or package.json script that the gate runs, the settings of a test runner or linter, or a test that
+// is in the same file as the code.
 func AltersGate(changes []Change, g loop.Gate, gateText string) bool {
 	if len(editedInlineTests(changes)) > 0 {
 		return true

@@ -8,7 +8,8 @@ import (
 	"ralph/loop/folder"
 )
 
-// IsCache reports whether a tool fills the folder dir only to run faster, and makes it again by itself.
+// IsCache reports whether `dir` is a cache folder, such as __pycache__. A tool fills such a folder only to run faster,
+// and makes it again by itself.
 func IsCache(tree folder.Folder, dir string) bool {
 	caches := []string{
 		"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".tox", ".nox", ".gradle", ".turbo",
@@ -23,7 +24,8 @@ func IsCache(tree folder.Folder, dir string) bool {
 	return name == "target" && tree.Has(path.Join(dir, "CACHEDIR.TAG"))
 }
 
-// IsDependencies reports whether a package manager fills the folder dir.
+// IsDependencies reports whether `dir` is a folder in which a package manager installs dependencies, such as
+// node_modules.
 func IsDependencies(tree folder.Folder, dir string) bool {
 	switch path.Base(dir) {
 	case "node_modules", "bower_components", ".pnpm-store", "Pods", ".venv", "venv", "site-packages":

@@ -49,7 +49,8 @@ func Unversioned(ctx context.Context, git *repo.Repo) (repo.Unversioned, error) 
 	return found, err
 }
 
-// IgnoredChanges returns the ignored files of a work tree that were written since a time, leaving out caches.
+// IgnoredChanges returns the ignored files of a work tree that were written after the time `since`, leaving out caches.
+// It also covers the files that are marked skip-worktree or assume-unchanged.
 func IgnoredChanges(ctx context.Context, git *repo.Repo, since time.Time) ([]filecopy.Item, error) {
 	found, err := Unversioned(ctx, git)
 	tree := folder.Folder(git.Dir)

@@ -45,8 +45,9 @@ func Abandon(ctx context.Context, lost *LostError) bool {
 	return found
 }
 
-// VoidedBy discards the outcome of an agent's run if the machine that ran it has failed with err. It then returns the
-// result without its final message, and marked as lost or aborted. If err is nil, it returns the result unchanged.
+// VoidedBy discards the outcome of an agent's run if the machine that ran the agent has failed with the error `err`. It
+// then returns the result without the agent's final message, and marked as lost or aborted. If `err` is nil, it returns
+// the result unchanged.
 func VoidedBy(err error, result agent.Result) agent.Result {
 	if err == nil {
 		return result

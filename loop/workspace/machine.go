@@ -78,14 +78,15 @@ type Sandbox interface {
 	// SetUp installs the dependencies that every container starts with. They are those of the checkpoint `origin`, from
 	// which the loop starts.
 	SetUp(ctx context.Context, origin loop.Checkpoint) error
-	// KeepCaches saves the caches that the baseline's gates have filled, so that later checkouts start with them. It is
-	// called after the baseline has been taken, and before any agent's work has been checked.
+	// KeepCaches saves the caches that the gates have filled during the baseline, such as a compiler's cache, so that
+	// later containers for gates start with them. It is called after the baseline has been taken, and before any
+	// agent's work has been checked.
 	KeepCaches(ctx context.Context)
 	// Machine returns a separate container for a copy. The container starts when its first program runs.
 	Machine(guest Guest) Machine
 	// Shared returns the container that shares the project's own folder, or nil if the loop has none.
 	Shared() Runner
-	// Doubts returns a doubt for each container that the gates use with an old version of one of the changed files.
-	// That happens if the file is built into a sidecar's image.
+	// Doubts returns a doubt for each container that the gates use and that still has an old version of one of the
+	// files in `changed`. That happens if the file is built into a sidecar's image.
 	Doubts(changed []string) []string
 }

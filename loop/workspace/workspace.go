@@ -39,7 +39,7 @@ type Workspace interface {
 	// Capture stores the workspace's current files in the project's repository, and changes no file.
 	Capture(ctx context.Context) (Snapshot, error)
 
-	// IgnoredChanges lists the ignored files that were written since a time, leaving out caches.
+	// IgnoredChanges lists the ignored files that were written after the time `since`, leaving out caches.
 	IgnoredChanges(ctx context.Context, since time.Time) ([]string, error)
 
 	// Commit makes a commit, on no branch, with the hooks and the signing that the project had before any agent ran.
@@ -47,8 +47,9 @@ type Workspace interface {
 	// [*repo.Error].
 	Commit(ctx context.Context, commit repo.Commit) (string, error)
 
-	// Close releases the workspace. It first saves the files that an agent has written and that Capture does not store,
-	// such as ignored files, and tells the user where they are.
+	// Close releases the workspace. If the workspace is a copy that an agent has worked in, Close first saves the files
+	// that the agent has written and that Capture does not store, such as ignored files, and tells the user where they
+	// are.
 	Close(ctx context.Context) error
 }
 
@@ -88,7 +89,8 @@ const (
 // git does not track or that the checkpoint leaves out.
 type Snapshot struct {
 	loop.Checkpoint
-	// Untracked lists the files that git neither tracks nor ignores, whether or not the checkpoint holds them.
+	// Untracked lists the files that git neither tracks nor ignores, whether or not the checkpoint holds them. It
+	// leaves out the files that ralph's scan has skipped, such as the task files and the files in Unstorable.
 	Untracked []string
 	// Unstorable lists the nested repositories and the huge files, which no checkpoint can hold.
 	Unstorable []string
@@ -113,7 +115,8 @@ type Work struct {
 // Objection says why work cannot be committed. Reason is a short clause for people, and Advice is for the agent.
 type Objection struct{ Reason, Advice string }
 
-// Checkouts hands out the workspaces in which gates, the critic and git's hooks run. No worker ever works in them.
+// Checkouts hands out the workspaces in which gates, the critic and git's hooks run. They are copies in which no worker
+// works. The exception is a loop whose gates cannot run on a copy, which gets the project's own folder.
 type Checkouts interface {
 	// Take returns a workspace in which a worker's work can be checked. The workspace holds the files of the checkpoint
 	// `at`, and the trusted copies. The caller must call `release` when it has finished with the workspace.
@@ -131,7 +134,8 @@ type Provider interface {
 	// must read the loop's state again afterwards.
 	Collect(ctx context.Context, worker int) (Work, error)
 
-	// StashWork ends a job whose task is no longer open, and keeps its work under a ref.
+	// StashWork is called when a worker's task is no longer open. It saves the worker's unfinished work under a git
+	// ref, which the result names. It does not use `git stash`.
 	StashWork(ctx context.Context, worker int) (loop.Shelf, error)
 
 	// Close is called when the loop ends and no agent is running. It keeps all unfinished work for a later Open.

@@ -11,25 +11,29 @@ import (
 	"ralph/loop/secret"
 )
 
-// exceptions decides which private files may be committed all the same: a file that a task names, and a file of a kind
-// that the project already tracks in the same place.
+// exceptions decides which key files, .env files and dependency folders may be committed all the same. It allows a file
+// that a task names, a file of a kind that the project already tracks in the same place, and a moved copy of such a
+// tracked file.
 type exceptions struct {
 	git    *repo.Repo
 	parent string
-	// sentences returns the sentences of the tasks, each as a list of words. It leaves out the sentences that may
-	// forbid a file.
+	// sentences returns the sentences in the text of the tasks, each as a list of words. It leaves out a sentence that
+	// may forbid committing a file, such as "Do not commit .env".
 	sentences func() [][]string
-	// isUsers reports whether the user had left a file uncommitted.
+	// isUsers reports whether the file at a path is one that the user had left uncommitted. A task that names such a
+	// file does not make it safe to commit.
 	isUsers func(string) bool
 	// tracked caches the answers of isTracked.
 	tracked map[place]bool
 }
 
-// place is a folder in which the project may track files of some kind.
+// place is a folder together with a kind of private file, such as key files. It is used to ask whether the project
+// already tracks files of that kind in that folder.
 type place struct {
 	dir  string
 	kind Kind
-	// isTests says that the folder holds tests or test data. All its subfolders then belong to the same place.
+	// isTests says that the folder holds tests or test data. Tracked files are then also looked for in all its
+	// subfolders.
 	isTests bool
 }
 
@@ -98,7 +102,8 @@ func namesFile(word, name string) bool {
 	return matches
 }
 
-// stillPrivate returns the candidates to which no exception applies.
+// stillPrivate returns those of the given key files, .env files and dependency folders that must stay out of commits,
+// because no exception allows them.
 func (e *exceptions) stillPrivate(ctx context.Context, candidates []candidate) (Privates, error) {
 	var private Privates
 	for _, c := range candidates {
@@ -120,7 +125,8 @@ func (e *exceptions) allows(ctx context.Context, c candidate) (bool, error) {
 	}
 	at := placeOf(c.Private)
 	base := path.Base(c.Path)
-	// The files .env and .env*.local belong to each developer, even in a project that tracks a file such as .env.test.
+	// Outside test folders, the files .env and .env*.local belong to each developer. So a tracked file of the same kind
+	// beside them, such as .env.test, does not allow them to be committed.
 	isPersonal := c.Kind == EnvFile && !at.isTests && (base == ".env" || strings.HasSuffix(base, ".local"))
 	if !isPersonal {
 		if tracked, err := e.isTracked(ctx, at); err != nil || tracked {
@@ -140,7 +146,8 @@ func (e *exceptions) wasMoved(ctx context.Context, c candidate) (bool, error) {
 	return slices.ContainsFunc(holders, func(name string) bool { return c.Kind == KeyFile || isEnvName(name) }), err
 }
 
-// mayHoldKey reports whether a private key may be written into a file.
+// mayHoldKey reports whether the file at the path `name` may be committed with a private key in it. That is so if a
+// task names the file and its name suits a key, or if the project already tracks a key in the same place.
 func (e *exceptions) mayHoldKey(ctx context.Context, name string) (bool, error) {
 	p := Private{name, KeyFile}
 	// A task that names the file allows a key in it only if the file's name looks meant for keys. A task that names a
@@ -151,9 +158,9 @@ func (e *exceptions) mayHoldKey(ctx context.Context, name string) (bool, error) 
 	return e.isTracked(ctx, placeOf(p))
 }
 
-// placeOf returns the folder in which to look for tracked files of the same kind as p. That is the outermost test
-// folder that holds p. If p is in no test folder, it is the folder that p is in, or p itself if p is a folder of
-// dependencies.
+// placeOf returns the folder in which to look for tracked files of the same kind as the private file p. That is the
+// outermost test folder that holds p. Outside test folders, it is the folder that holds p, or p itself if p is a folder
+// of dependencies.
 func placeOf(p Private) place {
 	tests := strings.Fields("test tests testdata test_data test-data testing spec specs " +
 		"fixture fixtures __tests__ __fixtures__")

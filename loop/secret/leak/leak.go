@@ -1,5 +1,6 @@
 // Package leak finds what a commit must not publish. That is any new line with a secret in it, and any new private
-// file: a key file, a .env file or a folder of dependencies.
+// file: a key file, a .env file or a folder of dependencies. A private file is allowed in some cases, such as when a
+// task asks for it.
 //
 // Work that holds nothing of the kind is checked without running git.
 package leak
@@ -24,7 +25,8 @@ type Check struct {
 	Secrets *secret.Set
 	// Files is the folder that the work was done in.
 	Files folder.Folder
-	// Tasks returns the tasks. It is called only if there is a private file, which a task may have asked for.
+	// Tasks returns the tasks that the work is for. A task may ask for a private file to be committed, so Tasks is
+	// called only if the work holds such a file or a private key.
 	Tasks func() []loop.Task
 	// Users lists the files that the user had left uncommitted. Such a file stays private even if a task names it,
 	// because the task may only ask for the file to be edited.
@@ -37,7 +39,8 @@ type Finding struct {
 	Commit string
 	// Path is the file that holds the secret. It is empty if the secret is in a commit's message or in some other text.
 	Path string
-	// Line is 0 if the whole file is private, and if the secret is not in a file.
+	// Line is the number of the line that holds the secret. It is 0 if the whole file is private, and if the secret is
+	// not in a file.
 	Line int
 	Kind string
 }
@@ -113,7 +116,8 @@ type suspect struct {
 }
 
 // InChanges returns the secrets that the given changes add to the commit `parent`. A secret that already occurs
-// anywhere in that commit has only been moved or copied, and is not reported.
+// anywhere in that commit has only been moved or copied, and is not reported. Neither is a private key in a file that
+// is allowed to hold one.
 func (c Check) InChanges(ctx context.Context, parent string, changes repo.Changes) ([]Finding, error) {
 	changes = withNewContent(changes)
 	entries := make([]repo.Entry, len(changes))

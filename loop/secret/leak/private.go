@@ -24,7 +24,7 @@ const (
 	Dependencies Kind = "a folder of dependencies"
 )
 
-// Private is a new file or folder that stays out of commits.
+// Private is a new key file, .env file or folder of dependencies, which must stay out of commits.
 type Private struct {
 	Path string `json:"path"`
 	Kind Kind   `json:"kind"`
@@ -47,8 +47,8 @@ func (all Privates) Holds(name string) bool {
 	return slices.ContainsFunc(all, func(p Private) bool { return folder.Within(name, p.Path) })
 }
 
-// keyHead is how many bytes of a file are read to tell whether the file is a key. It is this large because a bundle has
-// its key after its certificates.
+// keyHead is how many bytes of a file are read to tell whether the file holds a private key. It is this large because a
+// file may have several certificates before its key.
 const keyHead = 16 << 10
 
 // PrivateOnDisk returns those of the named files in c.Files that must stay out of commits, such as key files. All the
@@ -151,8 +151,8 @@ func (k *classifier) dependencyFolder(name string) string {
 	return found
 }
 
-// isDependencyFolder reports whether a package manager fills the folder. If a source folder could have the same name,
-// it looks for the files that a package manager leaves in its folder.
+// isDependencyFolder reports whether `dir` is a folder in which a package manager installs dependencies. If the
+// folder's name does not settle that, as with "vendor", it looks for the files that a package manager leaves there.
 func (k *classifier) isDependencyFolder(dir string) bool {
 	has := func(name string) bool { return k.has(path.Join(dir, name)) }
 	switch path.Base(dir) {

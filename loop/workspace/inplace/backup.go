@@ -32,7 +32,8 @@ func (t *Tree) backup() backup {
 
 // inventory lists the things of which the backup holds no copy, but whose loss it reports to the user.
 type inventory struct {
-	// Disposable lists the folders that can be installed or built again, and the files that were over the size limit.
+	// Disposable lists the ignored folders that can be installed or built again, and the ignored files that did not fit
+	// into the backup's size limit.
 	Disposable []string `json:"disposable,omitempty"`
 	// Stashes holds the commits of the user's stashes.
 	Stashes []string `json:"stashes,omitempty"`
@@ -59,7 +60,8 @@ func (b backup) remove() error {
 }
 
 // save replaces the backup with new copies of the files in `found`, which no checkpoint holds. It leaves out the files
-// for which `spare` returns true.
+// for which `spare` returns true, the folders that can be installed or built again, and whatever is over the size
+// limit.
 func (b backup) save(ctx context.Context, found repo.Unversioned, spare func(string) bool) error {
 	if err := b.remove(); err != nil {
 		return err
@@ -149,8 +151,8 @@ func (b backup) reportDestroyed(ctx context.Context) error {
 	return b.write(left)
 }
 
-// refreshIfSame reports whether a file was rewritten with the same content. If so, it renews the file's backup, so that
-// the next comparison of times finds no difference.
+// refreshIfSame reports whether a file in the project still has the same content and mode as its backup in the folder
+// `copies`. If so, it copies the file again, so that the next comparison of modification times finds no difference.
 func refreshIfSame(copies, project folder.Folder, item filecopy.Item) bool {
 	info, err := project.Lstat(item.Name)
 	if err != nil || info.Size() != item.Info.Size() || info.Mode() != item.Info.Mode() {

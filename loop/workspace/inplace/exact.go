@@ -35,8 +35,8 @@ func (e exactCopies) folderOf(name string) string {
 	return filepath.Join(e.dir, hex.EncodeToString(sum[:12]))
 }
 
-// save copies the files that git cannot restore exactly. The work tree must hold the given tree. It returns the files
-// that were not copied because of the size limit.
+// save copies the files of the work tree that git cannot restore exactly. The work tree's files must match the git tree
+// `tree`. It returns the files that were not copied because of the size limit.
 func (e exactCopies) save(ctx context.Context, tree string) (tooLarge []string, err error) {
 	files, err := e.git.Trees().Files(ctx, tree)
 	if err != nil {
@@ -89,8 +89,8 @@ func (e exactCopies) agrees(file exactCopy) bool {
 	return err == nil && filecopy.Item{Name: file.name, Info: info}.SameIn(e.git.Dir)
 }
 
-// follow keeps the exact copies up to date after a commit. For each changed file that already has a copy of an older
-// version, it saves a copy of the new version.
+// follow is called after a commit, and updates ralph's copies of the files that git cannot restore exactly. For each
+// changed file that already has a copy of an older version, it saves a copy of the new version.
 func (e exactCopies) follow(changes repo.Changes) {
 	for _, change := range changes {
 		if _, err := os.Stat(e.folderOf(change.Path)); err == nil && change.To.Exists() {
@@ -99,9 +99,9 @@ func (e exactCopies) follow(changes repo.Changes) {
 	}
 }
 
-// differing returns the exact copies that a restore to `tree` must write back. They are the copies of the versions in
-// that tree whose files in the work tree have another size, mode or time. It skips the files for which `spare` returns
-// true.
+// differing returns the saved copies that must be written back when the work tree is restored to the git tree `tree`.
+// It considers the copy of each file's version in `tree`, and returns that copy if the file on disk has another size,
+// mode or time. It skips the files for which `spare` returns true.
 func (e exactCopies) differing(ctx context.Context, tree string, spare func(string) bool) ([]exactCopy, error) {
 	if entries, _ := os.ReadDir(e.dir); len(entries) == 0 {
 		return nil, nil
@@ -121,8 +121,8 @@ func (e exactCopies) differing(ctx context.Context, tree string, spare func(stri
 // project's folder must match the checkpoint `at`.
 func (t *Tree) saveExactly(ctx context.Context, s loop.State, at loop.Checkpoint) error {
 	copies := t.exactCopies()
-	// At the start of a loop, the copies from earlier loops are deleted. They stay if a task is unfinished, because
-	// undoing that task would need them.
+	// At the start of a loop, the file copies that earlier loops have saved are deleted. They stay if a task is
+	// unfinished, because undoing that task would need them.
 	if !s.Baselined && !s.HasJobInPlace() {
 		if err := filecopy.RemoveAll(copies.dir); err != nil {
 			return err

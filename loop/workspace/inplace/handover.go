@@ -10,8 +10,8 @@ import (
 	"ralph/loop/workspace"
 )
 
-// Survey accepts the project's folder as the user has left it, and returns its checkpoint. It records what git ignores
-// and saves git's hooks and settings. No agent may have run since the user's last change.
+// Survey returns a checkpoint of the project's folder, and treats everything in the folder as the user's own. It also
+// records what git ignores, and saves git's hooks and settings. No agent may have run since the user's last change.
 func (t *Tree) Survey(ctx context.Context) (loop.Checkpoint, error) {
 	t.git.Index().Refresh(ctx)
 	found, err := workspace.Unversioned(ctx, t.git)
@@ -103,8 +103,9 @@ func (e userEdits) layOver(ctx context.Context, bounds loop.Bounds) (loop.Bounds
 	if err != nil {
 		return bounds, err
 	}
-	// A file that both the person and the job have changed is left out of Base, so the job still commits it. It does go
-	// into Safe, so undoing the job restores the person's version.
+	// A file that both the person and the job have changed keeps its old version in bounds.Base, the tree that the job
+	// starts from, so the job still commits it. The person's version does go into bounds.Safe, the tree that is
+	// restored if the job is undone.
 	onlyTheirs := edited.Without(repo.Among(worked.Paths()))
 	bounds.Base, err = e.over(ctx, bounds.Base, slices.Concat(onlyTheirs, committed))
 	if err != nil {

@@ -44,14 +44,14 @@ func Open(ctx context.Context, l *store.Loop, trusted *protect.Trusted) (*Tree, 
 // Files returns the project's folder.
 func (t *Tree) Files() folder.Folder { return t.Folder }
 
-// Prepare only calls Run. It need not fetch the commits, because the project's repository has them all, and the folder
-// has no services to wait for.
+// Prepare runs a program in the project's folder, exactly as Run does. It ignores the list of commits, because the
+// project's repository has them all. The folder also has no services to wait for.
 func (t *Tree) Prepare(ctx context.Context, command proc.Command, _ ...string) (proc.Exit, error) {
 	return t.Run(ctx, command)
 }
 
-// RunAgent runs an agent in the project's folder. It adds a suffix to git's committer name for the agent, so that the
-// agent's commits can be told from the user's.
+// RunAgent runs an agent in the project's folder. If the project is a git repository, it adds a suffix to git's
+// committer name for the agent, so that the agent's commits can be told from the user's.
 func (t *Tree) RunAgent(ctx context.Context, request agent.Request) agent.Result {
 	if !t.git.IsShadow() {
 		request.Env = slices.Concat(request.Env, t.git.Commits().AgentEnv())
@@ -93,7 +93,8 @@ func (t *Tree) scanAll(ctx context.Context) (repo.Scan, error) {
 	return scan.Without(func(d repo.Dirty) bool { return notWork(d.Path) }), err
 }
 
-// Capture stores the folder's files as a checkpoint. That includes the user's changes as well as the agent's.
+// Capture stores the folder's files as a checkpoint, which has the user's changes as well as the agent's. It leaves out
+// the files that are never part of the work, such as the task files and new key files.
 func (t *Tree) Capture(ctx context.Context) (workspace.Snapshot, error) {
 	scan, private, err := t.scan(ctx)
 	if err != nil {
@@ -109,7 +110,7 @@ func (t *Tree) snapshot(ctx context.Context, scan repo.Scan, private leak.Privat
 	return snapshot, err
 }
 
-// IgnoredChanges lists the ignored files that were written since a time.
+// IgnoredChanges lists the ignored files that were written after the time `since`, leaving out caches.
 func (t *Tree) IgnoredChanges(ctx context.Context, since time.Time) ([]string, error) {
 	changed, err := workspace.IgnoredChanges(ctx, t.git, since)
 	return filecopy.Names(changed), err
@@ -149,8 +150,9 @@ func (t *Tree) Reset(ctx context.Context, to loop.Checkpoint) error {
 	return err
 }
 
-// Restore returns the files, the index and the branch to a checkpoint, and saves their earlier state under ref.
-// It returns the files that it changed. The caller must make sure that no commit of the user's is taken off the branch.
+// Restore returns the files, the index and the branch to the checkpoint `to`. If that changes any file or moves the
+// branch, it first saves the earlier state under the git ref `ref`. It returns the files that it changed. The caller
+// must make sure that no commit of the user's is taken off the branch.
 func (t *Tree) Restore(ctx context.Context, to loop.Checkpoint, ref, message string) ([]string, error) {
 	// The restore ignores cancellation, because stopping halfway would leave a mix of both trees.
 	ctx = context.WithoutCancel(ctx)
@@ -217,7 +219,8 @@ func (t *Tree) restoreFiles(ctx context.Context, restore repo.Restore) error {
 }
 
 // CheckBranch returns a [*loop.BlockedError] unless the given branch is the one that the loop works on. A commit or a
-// restore on another branch would change work that does not belong to the loop.
+// restore on another branch would change work that does not belong to the loop. It always returns nil for a project
+// that is not a git repository.
 func CheckBranch(s loop.State, branch string) error {
 	if s.Shadow || branch == s.Branch {
 		return nil

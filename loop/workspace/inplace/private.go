@@ -13,8 +13,9 @@ func (t *Tree) leaks(s loop.State) leak.Check {
 	return workspace.Leaks{Loop: t.loop, Trusted: t.trusted, Git: t.git}.OfWorker(s, 0, t.Folder)
 }
 
-// privateFiles returns a scan's new key files, .env files and dependency folders. They stay in the folder, but go into
-// no checkpoint. Files that the user had before the task are not included, because the gates may need them.
+// privateFiles returns the new key files, .env files and dependency folders among a scan's changes. They stay in the
+// folder, but go into no checkpoint. Files that the user had before the task are not included, because the gates may
+// need them. It returns none before the baseline, or if the loop does not commit work from this folder.
 func (t *Tree) privateFiles(ctx context.Context, scan repo.Scan) (leak.Privates, error) {
 	s, err := t.loop.State()
 	if err != nil || !s.Baselined || s.Contract.InWorktrees() || !s.Contract.SCM.Commit || s.Shadow {

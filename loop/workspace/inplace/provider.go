@@ -20,7 +20,9 @@ type Provider struct{ Tree *Tree }
 // Open returns the project's folder. It has nothing to prepare, because the work on the task is already in that folder.
 func (p Provider) Open(context.Context, int) (workspace.Workspace, error) { return p.Tree, nil }
 
-// Collect repairs git's state, reports what the agent has destroyed, and captures the folder.
+// Collect stores the project's folder as a checkpoint after the agent has ended. It first undoes what the agent has
+// done to git's hooks, settings, branch and earlier commits. It also warns the user of any of their files and stashes
+// that the agent has destroyed.
 func (p Provider) Collect(ctx context.Context, _ int) (workspace.Work, error) {
 	t := p.Tree
 	s, err := t.loop.State()
@@ -40,8 +42,9 @@ func (p Provider) Collect(ctx context.Context, _ int) (workspace.Work, error) {
 	if err != nil {
 		return workspace.Work{}, err
 	}
-	// The agent's own commits may have to become uncommitted changes again. If the project has hooks or signs its
-	// commits, that is done whenever the work may land, because the agent may have skipped the hooks.
+	// The agent's own commits are turned back into uncommitted changes if they hold something that must not be
+	// committed. If the project has hooks or signs its commits, that is done whenever the work may land, because the
+	// agent may have skipped the hooks.
 	if err := r.takeBackCommits(ctx, setup.Hooked && w.MayLand() && s.Contract.SCM.Commit); err != nil {
 		return workspace.Work{}, err
 	}
@@ -165,8 +168,9 @@ func (t *Tree) undoJob(ctx context.Context, s loop.State, job loop.Job) (string,
 	return ref, nil
 }
 
-// Close undoes the forbidden edits of a turn that was never judged, such as edits to protected files. It then records
-// the state in which the loop leaves the folder, so that any later edit is known to be a person's.
+// Close is called when the loop ends. If a job is unfinished and the loop is not paused, Close undoes the agent's
+// forbidden edits, such as edits to protected files. It then records the state in which the loop leaves the folder, so
+// that any later edit is known to be a person's. Finally it deletes the backup of the user's ignored files.
 func (p Provider) Close(ctx context.Context, diedAt time.Time) error {
 	t := p.Tree
 	s, err := t.loop.State()
@@ -195,8 +199,9 @@ func (p Provider) Close(ctx context.Context, diedAt time.Time) error {
 	return t.backup().remove()
 }
 
-// recordLeft repairs git's state after an agent that ralph has just stopped. It then writes the folder's checkpoint to
-// the journal as a `left` event.
+// recordLeft repairs git's state after ralph has stopped an agent. If the folder has changed, it then writes the
+// folder's checkpoint to the journal as a `left` event. It does nothing if the folder is on a branch that the loop must
+// leave alone.
 func (t *Tree) recordLeft(ctx context.Context) error {
 	r, err := t.repairGitState(ctx)
 	if _, blocked := errors.AsType[*loop.BlockedError](err); blocked {

@@ -60,9 +60,10 @@ func (t *Tree) repairGitState(ctx context.Context) (*gitRepair, error) {
 	return r, nil
 }
 
-// returnToBranch switches back to the loop's branch if an agent has switched to another branch that adds only the job's
-// work. If the loop's branch has been deleted or renamed, the loop goes on with the current branch instead. It reports
-// whether it did either.
+// returnToBranch handles a project that is no longer on the loop's branch. It switches back if an agent made the switch
+// and the other branch adds only the job's work. If the loop's branch has been deleted or renamed, the loop goes on
+// with the current branch instead. It reports whether it did either. After any other switch it returns the error of
+// [CheckBranch].
 func (r *gitRepair) returnToBranch(ctx context.Context) (bool, error) {
 	s := r.state
 	job := r.job()
@@ -111,7 +112,9 @@ func (r *gitRepair) lastUserHead(ctx context.Context) string {
 	return job.Safe.Head
 }
 
-// putBackCommits puts back the commits that an agent's amend or reset took off the branch, and their files.
+// putBackCommits puts back the commits that an agent's amend or reset took off the branch, and their files. It reports
+// whether it did so. If the agent drives its own loop and has replaced those commits or dropped a secret,
+// putBackCommits only saves the old commits under a ref and warns the user.
 func (r *gitRepair) putBackCommits(ctx context.Context) (bool, error) {
 	l := r.tree.loop
 	head := r.scan.Head
@@ -168,8 +171,8 @@ func (t *Tree) reverted(ctx context.Context, from, to, now string) (repo.Changes
 	return changes.Without(notWork).Without(repo.Among(differing.Paths())), err
 }
 
-// lastFixedCommit returns the newest commit that must stay on the branch.
-// All later commits are the agent's own, and no remote has them.
+// lastFixedCommit returns the newest commit that must stay on the branch. All later commits were made by the agent
+// during this job, and no remote has them.
 func (r *gitRepair) lastFixedCommit(ctx context.Context) (string, error) {
 	start, head := r.job().Safe.Head, r.scan.Head
 	if head == start || !r.git.History().Descends(ctx, head, start) {
@@ -228,8 +231,9 @@ func (r *gitRepair) advanceBounds(
 	if err != nil {
 		return bounds, err
 	}
-	// Only a file that has changed on disk since the task began gets the version that the user committed. Any other
-	// file keeps its version, because the user may have committed only a part of their uncommitted changes to it.
+	// The tree that the job returns to gets the user's committed version of a file only if that file has changed on
+	// disk since the task began. Any other file keeps its old version there, because the user may have committed only a
+	// part of their uncommitted changes to it.
 	touched, err := r.git.Diff(ctx, job.Safe.Tree, now.Tree)
 	if err != nil {
 		return bounds, err
@@ -253,8 +257,8 @@ func (r *gitRepair) advanceBounds(
 }
 
 // takeBackCommits turns the agent's commits back into uncommitted changes if they hold a secret or a file that is not
-// the agent's work. If the parameter `all` is true, it does so whatever they hold. If the commits cannot be taken off
-// the branch, a new commit reverts the files whose edits ralph has undone.
+// the agent's work. If the parameter `all` is true, it does so whatever they hold. The commits of an agent that drives
+// its own loop stay on the branch. In that case a new commit reverts the files whose edits ralph has undone.
 func (r *gitRepair) takeBackCommits(ctx context.Context, all bool) error {
 	job, head := r.job(), r.scan.Head
 	if job.Task == "" || head == job.Base.Head || r.git.IsShadow() {

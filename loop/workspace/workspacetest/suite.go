@@ -56,7 +56,8 @@ echo mine > untracked.txt
 echo secret > .env; chmod 600 .env
 `
 
-// everyChange is a shell script that changes the project from busyUser in each way that git can store.
+// everyChange is a shell script that makes every kind of change that git can store. It runs in the project that the
+// script busyUser makes.
 const everyChange = `
 echo agent >> edited.txt
 rm untracked.txt

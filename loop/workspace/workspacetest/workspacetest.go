@@ -40,7 +40,8 @@ type Job struct {
 	kind Kind
 }
 
-// Begin starts a loop in the repository that a script makes, and opens the workspace of its task.
+// Begin runs the shell script `script` to make a test repository, starts a loop in it, and opens the workspace of the
+// loop's first task.
 func (k Kind) Begin(t *testing.T, script string) *Job {
 	t.Helper()
 	j := &Job{User: storetest.New(t, script), t: t, kind: k}

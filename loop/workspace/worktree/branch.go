@@ -59,8 +59,8 @@ func (p *Provider) writeBranch(ctx context.Context, git *repo.Repo, job loop.Job
 			loop.Abbreviate(edited), p.loop.ID)
 		p.loop.Note(loop.Note{Task: job.Task, Warning: true, Text: text})
 	}
-	// Keep makes no commit if Tree equals Head, which would be so if only a submodule has changed. The suffix "^{tree}"
-	// names the same files but makes the two strings differ, so a commit is always made.
+	// The work is committed even if only a submodule has changed. In that case the checkpoint's Tree would equal its
+	// Head, and Keep would make no commit. The suffix "^{tree}" names the same files but makes the two strings differ.
 	return git.Refs().Keep(ctx, p.branchRef(job), loop.Checkpoint{Head: job.Base.Head, Tree: tree + "^{tree}"}, message)
 }
 

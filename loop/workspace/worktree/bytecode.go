@@ -10,9 +10,9 @@ import (
 	"time"
 )
 
-// dropStaleBytecode deletes the bytecode of the Python files that a Reset has just replaced. Python reuses bytecode if
-// the source has the same size and the same time in whole seconds. A file that was written twice within one second
-// could therefore run as its old version.
+// dropStaleBytecode deletes the cached bytecode of the Python files that a Reset has just replaced. Python reuses
+// bytecode if the source has the same size and the same time in whole seconds. A file that was written twice within one
+// second could therefore run as its old version.
 func (r replacement) dropStaleBytecode(ctx context.Context, began time.Time) error {
 	c := r.copy
 	isSameSecond := began.Add(-clockLag).Unix() <= c.record.Written.Unix()

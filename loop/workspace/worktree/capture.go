@@ -50,8 +50,9 @@ func (c *Copy) latestScan(ctx context.Context) (repo.Scan, error) {
 	return scan, nil
 }
 
-// Capture stores the copy's files as a checkpoint. If an agent has made commits in the copy, the checkpoint has their
-// changes as uncommitted changes, and does not have the commits.
+// Capture stores the copy's files as a checkpoint. It leaves out the files that are never part of the work, such as the
+// task files and new key files. If an agent has made commits in the copy, the checkpoint has their changes as
+// uncommitted changes, and does not have the commits.
 func (c *Copy) Capture(ctx context.Context) (workspace.Snapshot, error) {
 	if c.record.At == nil {
 		return workspace.Snapshot{}, fmt.Errorf("the workspace %s holds nothing yet", c.Folder)

@@ -75,7 +75,8 @@ func (all *Checkouts) fill(ctx context.Context, c *Copy, at loop.Checkpoint) err
 	return all.Trusted.CopyTo(s, c.Folder)
 }
 
-// Landed records that a turn's work is on the branch. The containers in which that work ran may then be reused.
+// Landed records that a turn's work is on the branch. The containers in which that work was checked may then be reused
+// for other turns.
 func (all *Checkouts) Landed(turn loop.Turn) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
@@ -97,11 +98,11 @@ func (all *Checkouts) Spoil(turn loop.Turn) {
 	}
 }
 
-// noTurn is a value of Copy.lastTurn that belongs to no turn, and so never counts as landed. In a sandbox, a checkout
-// with this value gets a new container before it is used again.
+// noTurn is a value of Copy.lastTurn that belongs to no turn, so ralph never finds it among the turns whose work has
+// landed. In a sandbox, a checkout with this value gets a new container before it is used again.
 const noTurn = -1
 
-// renewIfSpoiled gives a checkout a new container if work that did not land has run in the old container.
+// renewIfSpoiled gives a checkout a new container if the old container has run another turn's work that did not land.
 // That work may have replaced a program or a dependency there, and no commit would show the change.
 func (all *Checkouts) renewIfSpoiled(ctx context.Context, c *Copy, s loop.State) error {
 	earlier := c.lastTurn
@@ -119,8 +120,8 @@ func (all *Checkouts) renewIfSpoiled(ctx context.Context, c *Copy, s loop.State)
 	return c.machine.Close(ctx)
 }
 
-// next picks a free checkout, or opens a new one. It prefers the checkout that the worker used last, and then the most
-// recently used checkout that needs no new container.
+// next takes a free checkout for a worker, or opens a new checkout if none is free. It prefers the checkout that the
+// worker used last, and then the most recently used checkout that needs no new container.
 func (all *Checkouts) next(ctx context.Context, worker int) (*Copy, error) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
@@ -172,7 +173,8 @@ func (all *Checkouts) folders() []string {
 const restFile = "resting"
 
 // Rest records in each checkout that the loop's agents stopped at the time `since`, as they do for a pause. Whatever is
-// written in the project after that time is a person's, and [Checkouts.Refresh] may copy it.
+// written in the project after that time is a person's, and [Checkouts.Refresh] may copy it. A checkout that already
+// has such a record keeps its earlier time.
 func (all *Checkouts) Rest(since time.Time) {
 	for _, dir := range all.folders() {
 		stamp := filepath.Join(dir, restFile)

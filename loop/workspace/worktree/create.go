@@ -10,9 +10,9 @@ import (
 	"ralph/loop/workspace"
 )
 
-// hiddenDir is a folder that ralph keeps for each copy of the project. It holds the user's versions of the tracked
-// files that are marked skip-worktree or assume-unchanged. Each git checkout overwrites those files in the copy, so
-// they are copied back from this folder afterwards.
+// hiddenDir is the name of a folder that ralph keeps for each copy of the project. It holds the user's versions of the
+// tracked files that are marked skip-worktree or assume-unchanged. Each git checkout overwrites those files in the
+// copy, so they are copied back from this folder afterwards.
 const hiddenDir = "hidden"
 
 func (c *Copy) hiddenFiles() []string {
@@ -43,7 +43,8 @@ func (c *Copy) create(ctx context.Context) error {
 	return c.seed(ctx, time.Time{})
 }
 
-// Refresh updates the copy with the ignored files that the user has written in the project after the time `since`.
+// Refresh updates the copy with the ignored files that the user has written in the project after the time `since`. It
+// does nothing if the copy has not been made yet.
 func (c *Copy) Refresh(ctx context.Context, since time.Time) error {
 	if !c.record.isReady() {
 		return nil

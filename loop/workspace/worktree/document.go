@@ -71,8 +71,8 @@ func (d *Drafter) inCopy(ctx context.Context, run func()) error {
 		return err
 	}
 	run()
-	// If the program was cut short, its other edits are not saved here. They are saved the next time that the copy is
-	// opened.
+	// The plan's files are copied back to the project, and the program's other edits are then saved outside the
+	// project's folder. If the program was cut short, those other edits are not saved until the copy is next opened.
 	if err := copyPlan(preset, d.copy.Folder, project, before); err != nil || ctx.Err() != nil {
 		return err
 	}
@@ -177,8 +177,8 @@ func (d *Drafter) Close(ctx context.Context) error {
 	return d.copy.Close(ctx)
 }
 
-// readPlan returns the text of each file of the plan in `tree`, by path. It returns no files for any other preset. A
-// review has no files to copy, because ralph writes it from the agent's answer.
+// readPlan returns the text of each of the plan's files in the folder `tree`, by path. It returns no files unless
+// `preset` is the plan preset. A review has no files to copy, because ralph writes it from the agent's answer.
 func readPlan(preset loop.Preset, tree folder.Folder) map[string]string {
 	files := map[string]string{}
 	if preset != loop.PresetPlan {

@@ -29,7 +29,8 @@ func (c *Copy) hold(ctx context.Context, s loop.State) (isNew bool, err error) {
 }
 
 // manifestsChanged reports whether a file that lists dependencies, such as go.mod, differs between the given tree and
-// the tree for which the copy's dependencies were last installed.
+// the tree for which the copy's dependencies were last installed. If none differs, it records that the dependencies are
+// installed for the given tree.
 func (c *Copy) manifestsChanged(ctx context.Context, tree string) (bool, error) {
 	if c.record.InstalledFor == "" {
 		c.record.InstalledFor = tree
@@ -102,8 +103,8 @@ func (in installer) installIfDue(ctx context.Context, occasion workspace.Occasio
 		return nil, err
 	}
 	matters := !result.Passed && (in.isUsers || changed && occasion == workspace.ForWork)
-	// After a failure that is returned to the caller, the next call must install again. The failed install may have
-	// removed dependencies that were there before.
+	// If the failure is returned to the caller, the install is marked as incomplete, so that the next call installs
+	// again. The failed install may have removed dependencies that were there before.
 	c.record.Incomplete = matters
 	if matters {
 		return &result, c.save()

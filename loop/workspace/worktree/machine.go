@@ -33,8 +33,8 @@ func (thisMachine) Fetch(context.Context) error { return nil }
 
 func (thisMachine) Close(context.Context) error { return nil }
 
-// Installer returns a shell command that installs the project's dependencies. It leaves out any ecosystem whose package
-// manager is not on this machine's PATH.
+// Installer returns a shell command that installs the project's dependencies, or "" if none is known. It leaves out any
+// ecosystem whose package manager is not on this machine's PATH.
 func (thisMachine) Installer(project folder.Folder) string {
 	commands := slices.DeleteFunc(workspace.Installers(project, false), func(command string) bool {
 		program, _, _ := strings.Cut(command, " ")
@@ -128,7 +128,7 @@ func (c *Copy) runAndFetch(ctx context.Context, run func() error) error {
 	c.scan = nil
 	c.built = workspace.Built{}
 	runErr := run()
-	// The work is fetched even if the program has failed or the loop is ending.
+	// The files that the program has written are fetched even if the program has failed or the loop is ending.
 	fetchErr := c.machine.Fetch(context.WithoutCancel(ctx))
 	return cmp.Or(runErr, fetchErr)
 }

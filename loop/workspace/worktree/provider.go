@@ -122,9 +122,9 @@ func (p *Provider) Open(ctx context.Context, worker int) (workspace.Workspace, e
 	return c, c.save()
 }
 
-// holdForTurn reserves a copy's container for an agent's turn. If the container is a new one, it lacks any dependencies
-// that the task's work so far has changed. In that case holdForTurn saves the work on the task's branch. Open then
-// writes the work into the copy again and installs its dependencies, as it does after a restart.
+// holdForTurn reserves a copy's container for an agent's turn. If the container is new and the task's work so far has
+// changed the dependencies, the container lacks them. In that case holdForTurn saves the work on the task's branch.
+// Open then writes the work into the copy again and installs its dependencies, as it does after a restart.
 func (p *Provider) holdForTurn(ctx context.Context, s loop.State, c *Copy) error {
 	isNew, err := c.hold(ctx, s)
 	if err != nil || !isNew || !c.record.holds(s.Workers[c.spec.Worker].Job) {
@@ -160,8 +160,8 @@ func (p *Provider) fill(ctx context.Context, project *repo.Repo, c *Copy, job lo
 	if err != nil {
 		return err
 	}
-	// The list of conflicts is not needed here. Conflicts stay in the files as markers, and a claim is refused until
-	// the agent has resolved them.
+	// The saved work is merged onto the job's base, and the list of conflicts is ignored. Conflicts stay in the files
+	// as markers, and a claim is refused until the agent has resolved them.
 	merged, _, err := workspace.Move(ctx, project, c, change, job.Base)
 	if err != nil {
 		return err
@@ -282,7 +282,7 @@ func (p *Provider) keepAsUncommitted(ctx context.Context, branch string) {
 		return
 	}
 	if git, err := p.loop.Repo(ctx); err == nil {
-		// The error is dropped because the task's branch has the work too.
+		// An error in writing this ref is ignored, because the task's branch has the same work.
 		_ = git.Refs().Keep(ctx, s.UncommittedRef(), repo.Clean(git.Refs().Resolve(ctx, branch)), "unfinished work")
 	}
 }

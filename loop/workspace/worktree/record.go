@@ -19,7 +19,7 @@ type record struct {
 	Written time.Time `json:"written,omitzero"`
 	// Unused says that the copy was made ahead of time, and has had no job yet.
 	Unused bool `json:"unused,omitempty"`
-	// Job names the job whose work the copy holds.
+	// Job names the job whose work the copy holds. It is nil if the copy holds no job's work.
 	Job *jobLabel `json:"job,omitempty"`
 	// InstalledFor is the tree whose dependencies are installed in the copy. Incomplete is true if some of those
 	// dependencies may be missing.
@@ -45,8 +45,8 @@ func (r record) isReady() bool { return !r.Ready.IsZero() }
 type jobLabel struct {
 	Task string          `json:"task"`
 	Base loop.Checkpoint `json:"base"`
-	// Since is when the job began. A task whose work has landed and been taken back gets a new job on the same tree,
-	// and that job must not start from the old work.
+	// Since is when the job began, and tells apart two jobs with the same task and base. A task whose work has landed
+	// and been taken back gets a new job on the same tree, and that job must not start from the old work.
 	Since time.Time `json:"since,omitzero"`
 	// Resumed is true if the task's branch already had saved work when the copy was prepared for the task.
 	Resumed bool `json:"resumed,omitempty"`
@@ -69,8 +69,8 @@ func (r record) isFresh() bool { return !r.isReady() || r.Unused }
 // movedWork returns the checkpoint of a job's work if ralph has moved that work onto a newer tree while trying to land
 // it, so that the copy's files are out of date. Otherwise it reports false.
 func (r record) movedWork(job loop.Job) (loop.Checkpoint, bool) {
-	// If the copy has been deleted, or its work was put away, the task's branch has later work than the job's last
-	// judgement. The checkpoint in that judgement must then not be used.
+	// The checkpoint in the job's last judgement is not used if the copy has been deleted or its work has been saved on
+	// the task's branch. In both cases that branch has later work than the judgement.
 	isStashed := r.isFresh() || r.Job != nil && r.Job.Stashed && r.Job.Task == job.Task
 	if job.Last == nil || job.Last.Onto == nil || r.holds(job) || isStashed {
 		return loop.Checkpoint{}, false

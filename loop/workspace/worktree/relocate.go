@@ -19,10 +19,11 @@ import (
 // maxRelocated is the size in bytes of the largest file that is searched for the project's path.
 const maxRelocated = 1 << 20
 
-// relocate replaces the project's path with the copy's path in those items that are links or installed scripts. The
-// parameter `tree` is the copy's folder, into which the items have been copied.
+// relocate replaces the project's path with the copy's path in the symbolic links and installed scripts among `items`.
+// The parameter `tree` is the copy's folder, into which those files have been copied.
 func relocate(project, tree folder.Folder, items []filecopy.Item) error {
-	// The pattern checks the next character, so that a sibling folder whose name starts the same is left alone.
+	// The pattern also checks the character after the project's path, so that a sibling folder whose name starts the
+	// same is left alone.
 	mention := regexp.MustCompile(regexp.QuoteMeta(string(project)) + `([^\w.-]|$)`)
 	replacement := []byte(strings.ReplaceAll(string(tree), "$", "$$") + "${1}")
 	for _, item := range items {

@@ -12,8 +12,8 @@ import (
 // replacement makes the tracked and untracked files of an existing copy match a tree. Ignored files stay.
 type replacement struct {
 	copy *Copy
-	// from is the tree of the copy's last Reset, or "" if that is unknown. The field `to` is the tree that the files
-	// must match afterwards. The field `scan` lists what programs have changed since the last Reset.
+	// from is the git tree of the copy's last Reset, or "" if that tree is unknown. The field `to` is the tree that the
+	// files must match afterwards. The field `scan` lists what programs have changed since the last Reset.
 	from, to string
 	scan     repo.Scan
 }
@@ -72,8 +72,8 @@ func (r replacement) run(ctx context.Context) error {
 	return r.removeExposed(ctx)
 }
 
-// checkOutTracked makes the tracked files match the new tree. If the old tree is known, it tries to write only the
-// files that differ. That shortcut fails if git has pruned the old tree.
+// checkOutTracked makes the copy's tracked files match the tree r.to. If the old tree is known, it tries to write only
+// the files that differ. If that fails, as it does when git has pruned the old tree, it checks out the whole tree.
 func (r replacement) checkOutTracked(ctx context.Context) error {
 	files := r.copy.git.WorkTree()
 	if r.from != "" && r.writesEveryEdit(ctx) {
@@ -119,8 +119,8 @@ func (r replacement) removeExposed(ctx context.Context) error {
 	return r.removeAdded(ctx, scan)
 }
 
-// removeAdded deletes the untracked files that a scan has found in the copy. Nested repositories and huge files are
-// saved first, because no checkpoint holds them.
+// removeAdded deletes the untracked files that a scan has found in the copy, except for those in record.Private, such
+// as new folders of dependencies. Nested repositories and huge files are saved first, because no checkpoint holds them.
 func (r replacement) removeAdded(ctx context.Context, scan repo.Scan) error {
 	c := r.copy
 	notWork, err := c.notWork()

@@ -25,14 +25,15 @@ import (
 type seeder struct {
 	spec       Spec
 	home, tree folder.Folder
-	// lacksDependencies is set once a folder of dependencies has been left out because of its size.
+	// lacksDependencies is set once a folder of dependencies has been left out of the copy because of its size.
 	lacksDependencies bool
 }
 
 // copyUnversioned copies the project's files that no checkpoint holds, such as ignored files. It copies only the files
 // that were written after the time `since`.
 func (sd *seeder) copyUnversioned(ctx context.Context, since time.Time) error {
-	// An ignored file may be a secret, so a sandbox gets it only if the user has shared the project's folder.
+	// Nothing is copied for a sandbox, unless the user has shared the project's folder with it. An ignored file may be
+	// a secret.
 	if box := sd.spec.Sandbox; box != nil && box.Shared() == nil {
 		return nil
 	}
@@ -66,8 +67,8 @@ func (sd *seeder) copyUnversioned(ctx context.Context, since time.Time) error {
 // unversioned returns the paths of the user's files that the copy gets although no checkpoint holds them. The result
 // `hidden` lists files that are marked skip-worktree or assume-unchanged, and `ignored` lists the others.
 //
-// It uses the list of such files that the loop has recorded, because the user may have changed git's rules since. In
-// the copy, a file that is not on that list would be taken for an agent's work.
+// For a copy in which an agent runs, it keeps to the list of such files that the loop has recorded, because the user
+// may have changed git's rules since. In that copy, a file that is not on the list would be taken for an agent's work.
 func (sd *seeder) unversioned(ctx context.Context, project *repo.Repo) (hidden, ignored []string, err error) {
 	s, err := sd.spec.Loop.State()
 	if err != nil {
@@ -122,8 +123,9 @@ func unobstructed(tree folder.Folder, items []filecopy.Item) []filecopy.Item {
 	})
 }
 
-// selectFiles lists the files at and below the given paths that the copy gets. It leaves out caches and whatever is
-// over the size limit, but always includes the files that the setting `[parallel] copy` names.
+// selectFiles lists the project's files to copy, from those at and below the given paths. It leaves out caches and
+// whatever is over the size limit. For a sandbox it also leaves out dependencies. It always includes the files that the
+// setting `[parallel] copy` names.
 func (sd *seeder) selectFiles(names []string) ([]filecopy.Item, error) {
 	l := sd.spec.Loop
 	project := l.Project.Files()
@@ -145,7 +147,7 @@ func (sd *seeder) selectFiles(names []string) ([]filecopy.Item, error) {
 		if sd.spec.Sandbox != nil && workspace.Inside(project, name, workspace.IsDependencies) != "" {
 			continue
 		}
-		// ralph's state folder may lie inside the project, and is never copied.
+		// ralph's state folder may lie inside the project, so it is left out of the list of files to copy.
 		if !folder.Within(project.Path(name), states) {
 			isState := func(dir string) bool { return project.Path(dir) == states }
 			groups = append(groups, filecopy.List(string(project), path.Clean(name), isState))

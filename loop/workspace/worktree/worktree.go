@@ -1,7 +1,8 @@
 // Package worktree makes copies of a project for agents to work in and for gates to run in.
 //
-// A copy starts out like the user's tree: the commit, the uncommitted changes, the submodules, git's hooks and the
-// ignored files. It has a private git folder, so nothing that runs in it can change the user's repository.
+// A copy starts out like the user's tree: the commit, the uncommitted changes, the submodules, git's hooks and most of
+// the ignored files. In a sandbox it gets ignored files only if the user has shared the project's folder. A copy has a
+// git folder of its own, so git commands that run in it do not change the user's repository.
 package worktree
 
 import (
@@ -31,7 +32,8 @@ type Spec struct {
 	// worker's number in its environment.
 	Worker int
 	// ForChecks says that the copy is only for checking work, so nothing that is written in it belongs to a task.
-	// Capture then leaves untracked files out of its checkpoint, and Close saves nothing.
+	// Capture then leaves untracked files out of its checkpoint, unless a program has added them to git's index, and
+	// Close saves nothing.
 	ForChecks bool
 	// HasAgent says that an agent runs in the copy, even if the agent only reads.
 	HasAgent bool
@@ -56,7 +58,8 @@ type Copy struct {
 	// scan caches the list of the files that have changed since the last Reset. It is nil if a program may have changed
 	// files since the list was made.
 	scan *repo.Scan
-	// lastTurn is the number of the turn whose work last ran in this checkout, or zero.
+	// lastTurn is the number of the turn whose work was last checked in this copy's container. It is zero if there is
+	// no such turn, and noTurn if the container must not be reused.
 	lastTurn int
 	built    workspace.Built
 }
@@ -142,7 +145,8 @@ func (c *Copy) SetBuilt(built workspace.Built) { c.built = built }
 // Files returns the copy's folder.
 func (c *Copy) Files() folder.Folder { return c.Folder }
 
-// IgnoredChanges lists the ignored files that programs have written in the copy since a time.
+// IgnoredChanges lists the ignored files that programs have written in the copy after the time `since`, leaving out
+// caches.
 func (c *Copy) IgnoredChanges(ctx context.Context, since time.Time) ([]string, error) {
 	if since.Before(c.record.Ready) {
 		since = c.record.Ready
@@ -151,7 +155,8 @@ func (c *Copy) IgnoredChanges(ctx context.Context, since time.Time) ([]string, e
 	return filecopy.Names(slices.DeleteFunc(changed, c.keeper().isTheUsers)), err
 }
 
-// Close saves the files, stashes and branches that exist only in the copy, and then deletes the copy.
+// Close deletes the copy. Unless the copy is only for checking work, Close first saves the files, stashes and branches
+// that exist only in the copy.
 func (c *Copy) Close(ctx context.Context) error {
 	if c.record.isReady() && !c.spec.ForChecks {
 		if err := c.machine.Fetch(ctx); err != nil {
