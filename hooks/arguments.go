@@ -95,8 +95,9 @@ func nextWord(text string) (space, word, rest string) {
 	return text[:len(text)-len(start)], quoted + tail, rest
 }
 
-// quotation returns the quoted text at the start of text, with its quotation marks, or "" if there is none. A mark that
-// is followed by a letter is an apostrophe, and does not close the quotation.
+// quotation returns the quoted text at the start of text, with its quotation marks, or "" if there is none. A quotation
+// mark that is followed by a letter is an apostrophe, and does not close the quotation. Neither does one that follows a
+// backslash.
 func quotation(text string) string {
 	open, size := utf8.DecodeRuneInString(text)
 	closer, ok := closingQuote(open)

@@ -27,8 +27,8 @@ func claude() dialect {
 			}
 			return 8
 		},
-		// The limit is needed because Claude Code moves a longer text to a file, and shows the model only the start of
-		// that text.
+		// The length of a hook's text is limited, because Claude Code moves a longer text to a file, and shows the
+		// model only the start of that text.
 		maxText:         9500,
 		commandPrefixes: []string{"/ralph:"},
 	}
@@ -57,7 +57,8 @@ func decodeClaude(payload []byte, getenv func(string) string) (call, error) {
 	if in.Cursor != "" || in.Timestamp != nil && getenv("COPILOT_CLI") != "" {
 		return call{fromOtherCLI: true}, nil
 	}
-	// Of the background tasks, only subagents are waited for. A shell command could be a server that never ends.
+	// The stop hook waits only for those background tasks that are subagents. It does not wait for a shell command,
+	// which could be a server that never ends.
 	isSubagent := func(task struct{ Type string }) bool { return task.Type == "subagent" }
 	return call{
 		conversation: in.Session, workDir: in.Dir, subagent: in.Agent != "", prompt: in.Prompt,

@@ -15,8 +15,8 @@ const (
 )
 
 // These strings surround the text of a slash command that a CLI has expanded. Before any hook sees a typed command,
-// Copilot's terminal UI replaces the command with the text of its skill, between these strings. [Expansion] makes
-// Gemini CLI produce the same form.
+// Copilot's terminal UI replaces the command with the text of the skill that defines the command, and puts these
+// strings around that text. [Expansion] makes Gemini CLI produce the same form.
 const (
 	framePreamble  = "The user explicitly invoked the "
 	frameOpen      = `<skill-context name="ralph:`

@@ -93,7 +93,9 @@ func copilotFinalMessage(ctx context.Context, c call, _ *session) (string, error
 	}
 }
 
-// messageBefore returns what the main agent said last before the stop that has the given timestamp.
+// messageBefore returns the main agent's last message before the call of the stop hook that has the given timestamp.
+// The message is "" if it asked for a tool call, or if a user's message came after it. The result `found` is false if
+// the transcript has not recorded that hook call yet.
 func messageBefore(transcript []byte, timestamp int64) (message string, found bool) {
 	for line := range bytes.Lines(transcript) {
 		event := gjson.ParseBytes(line)

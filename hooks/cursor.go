@@ -17,7 +17,8 @@ func cursor() dialect {
 		finalMessage: func(_ context.Context, _ call, s *session) (string, error) { return s.Response, nil },
 		maxBlocks:    noBlockLimit, // `ralph install` lifts Cursor's own limit by setting "loop_limit" to null.
 		maxText:      9500,
-		// Some versions of Cursor block a tool whose hook prints no JSON. The reply {} is valid, and approves nothing.
+		// A reply is always printed, because some versions of Cursor block a tool whose hook prints no JSON. The reply
+		// {} is valid, and approves nothing.
 		needsReply: true,
 		// The usual prefix has a hyphen, because the name of a skill in Cursor cannot hold a colon.
 		commandPrefixes: []string{"/ralph-", "/ralph:"},

@@ -90,8 +90,8 @@ func lookup(name string) (dialect, error) {
 		}
 		names = append(names, d.name)
 	}
-	// A CLI with no command hooks, such as pi or OpenCode, gets a plugin from the runner. That plugin asks about tool
-	// calls in Claude Code's format.
+	// Any other CLI that can run a pre-tool hook gets Claude Code's format. Such a CLI, like pi or OpenCode, cannot run
+	// commands as hooks, so ralph's runner gives it a plugin that asks about tool calls in that format.
 	if backend, err := agent.Lookup(name); err == nil && backend.RunsPreTool() {
 		return claude(), nil
 	}
@@ -112,7 +112,8 @@ func (d dialect) binding(event Event) (Binding, error) {
 
 // call is a hook's input, in a form that is the same for every CLI.
 type call struct {
-	// fromOtherCLI says that the hook was called by another CLI than the one that it was installed for.
+	// fromOtherCLI says that the hook was installed for one agent CLI, but was called by a different one. ralph ignores
+	// such a call.
 	fromOtherCLI bool
 	conversation string
 	// workDir is the folder that the agent is working in.
@@ -120,7 +121,7 @@ type call struct {
 	subagent bool
 	prompt   string
 	tool     toolCall
-	// message is the agent's reply, as far as the hook's payload includes it.
+	// message is the agent's reply. It is empty if the hook's payload does not include the reply.
 	message string
 	// aborted says that the turn was cut short.
 	aborted bool
@@ -128,7 +129,7 @@ type call struct {
 	awaitsSubagent bool
 	// transcript is the path of the CLI's own record of the conversation.
 	transcript string
-	// timestamp identifies this call in the transcript.
+	// timestamp is the time that the CLI gave to this hook call. It is used to find the call in the CLI's transcript.
 	timestamp int64
 }
 

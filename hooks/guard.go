@@ -44,7 +44,8 @@ func SandboxEnv(s loop.State, scripts config.Hooks) string {
 	return rulesVariable + "=" + string(data)
 }
 
-// guard decides about one tool call. Its methods return the reason for denying the call, or "" to let the call through.
+// guard decides whether one tool call of an agent is allowed. Each of its checks gives the reason for denying the call,
+// or an empty reason to let the call through.
 type guard struct {
 	hook Hook
 	call call
@@ -55,7 +56,8 @@ type guard struct {
 // runs once.
 func (g guard) isInstalled() bool { return g.hook.Dir == "" }
 
-// checkForRunner decides about a tool call of an agent that ralph has started for the loop with the given id.
+// checkForRunner decides whether to allow a tool call of an agent that ralph's runner has started. The parameter `id`
+// is the id of the agent's loop.
 func (g guard) checkForRunner(ctx context.Context, id string) (answer, error) {
 	if encoded := g.hook.Getenv(rulesVariable); encoded != "" {
 		return answer{block: g.checkInSandbox(ctx, encoded)}, nil
@@ -82,7 +84,8 @@ func (g guard) checkForRunner(ctx context.Context, id string) (answer, error) {
 	return answer{block: g.askProjectScript(ctx, l)}, nil
 }
 
-// checkInConversation decides about a tool call during a turn of a loop that a conversation drives.
+// checkInConversation checks a tool call in a loop that a conversation's stop hook drives. It returns the reason for
+// denying the call, or "" to allow it. A turn must be in progress.
 func (g guard) checkInConversation(ctx context.Context, l *control.Loop, s loop.State) string {
 	if why := g.checkRules(rulesOf(s), g.workTree(l.Project)); why != "" {
 		return why
@@ -91,7 +94,8 @@ func (g guard) checkInConversation(ctx context.Context, l *control.Loop, s loop.
 	return g.askProjectScript(ctx, l, s.Env(turn, turn.Role())...)
 }
 
-// checkInSandbox decides about a tool call by the rules that the host has encoded with [SandboxEnv].
+// checkInSandbox checks a tool call against the rules that the host has encoded with [SandboxEnv]. It returns the
+// reason for denying the call, or "" to allow it.
 func (g guard) checkInSandbox(ctx context.Context, encoded string) string {
 	var given rules
 	if err := json.Unmarshal([]byte(encoded), &given); err != nil {
@@ -105,8 +109,9 @@ func (g guard) checkInSandbox(ctx context.Context, encoded string) string {
 	return g.askScript(ctx, root, given.Scripts)
 }
 
-// askProjectScript asks the pre-tool script in a loop's settings about the call. If the settings cannot be read, it
-// denies the call and returns no error, because most CLIs let a call through when its hook fails.
+// askProjectScript runs the user's pre-tool script, if there is one, and returns the reason for denying the tool call,
+// or "" to allow it. If the loop's settings cannot be read, the call is denied. An error would not be enough, because
+// most CLIs let a call through when its hook fails.
 func (g guard) askProjectScript(ctx context.Context, l *control.Loop, env ...string) string {
 	settings, err := l.Settings(config.Sources{})
 	if err != nil {

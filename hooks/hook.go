@@ -24,14 +24,17 @@ type Hook struct {
 
 	// Open returns the project that holds dir. It must be cheap, because it runs at the start of every session.
 	Open func(dir string) (*control.Project, error)
-	// Draft prepares a loop from the text after /ralph:loop, which was typed in the folder `dir`. The result `fresh`
-	// says that the user has asked to start afresh, and not to continue an earlier loop.
+	// Draft prepares the contract and settings of a loop from `arguments`, which is the text after /ralph:loop. The
+	// command was typed in the folder `dir`. The result `fresh` says that the user has asked to start afresh, and not
+	// to continue an earlier loop.
 	Draft func(ctx context.Context, p *control.Project, dir, arguments string) (d draft.Draft, fresh bool, err error)
-	// Limits reads the text after /ralph:resume, and returns a function that applies it to a loop's limits.
+	// Limits parses the text after /ralph:resume. It returns a function that changes a loop's limits to those that the
+	// text gives.
 	Limits func(l *control.Loop, arguments string) (func(loop.Limits) loop.Limits, error)
 }
 
-// Run reads the agent's payload from the reader `in`. If ralph has a decision, Run writes it to `out`.
+// Run reads the agent's payload from the reader `in`, and writes ralph's decision to `out`. If ralph has no decision,
+// Run writes nothing, unless the CLI always needs a reply.
 func (h Hook) Run(ctx context.Context, in io.Reader, out io.Writer) error {
 	d, err := lookup(h.Agent)
 	if err != nil {

@@ -15,7 +15,9 @@ import (
 	"ralph/loop/report"
 )
 
-// onPrompt carries out a slash command. Any other prompt from a person interrupts the conversation's loop.
+// onPrompt handles a prompt that was submitted in the conversation. If the prompt is one of ralph's slash commands,
+// onPrompt carries it out. Any other prompt from a person ends the conversation's loop as interrupted, unless that loop
+// is paused.
 func (r *request) onPrompt(ctx context.Context) (answer, error) {
 	name, arguments := r.dialect.command(r.prompt)
 	if name != "" {
@@ -59,8 +61,9 @@ func (r *request) runCommand(ctx context.Context, name, arguments string) (answe
 		return r.cancel(ctx, p, arguments)
 	}
 
-	// If ralph is installed for both the user and the project, two hooks get the same command. The lock lets the first
-	// hook carry it out, and the session then tells the second hook to do nothing.
+	// The command runs under the project's hook lock, because two hooks get the same command if ralph is installed for
+	// both the user and the project. The first hook to get the lock carries the command out. The second hook then sees
+	// in the session file that it has nothing to do.
 	if err := p.MakeDir(); err != nil {
 		return answer{}, err
 	}
@@ -72,9 +75,9 @@ func (r *request) runCommand(ctx context.Context, name, arguments string) (answe
 	if err := r.loadSession(); err != nil {
 		return answer{}, err
 	}
-	// This hook does nothing if the other installation's hooks drive a live loop in this conversation. A session whose
-	// loop has ended is ignored, because the other installation may have been removed, and would then never clear that
-	// session.
+	// ralph may be installed for both the user and the project. This hook does nothing if the other installation's
+	// hooks drive a live loop in this conversation. If their loop has ended, this hook goes ahead, because the other
+	// installation may have been removed, and would then never clear the session.
 	if l, _, _ := r.liveLoop(); l != nil && !r.drivesLoop() {
 		return answer{}, nil
 	}
@@ -119,7 +122,8 @@ func (r *request) begin(ctx context.Context, arguments string) (answer, error) {
 		return answer{}, err
 	}
 	d.Contract.Conversation = r.conversation
-	// Unless the settings choose an agent, the critic is the CLI of this conversation, which is surely logged in.
+	// The CLI of this conversation becomes the critic, because it is surely logged in. That is not done if the settings
+	// choose an agent or a critic, or if ralph cannot find the CLI's program.
 	own, _ := agent.Lookup(r.Agent)
 	if d.Settings.Contract.Agents[0].Backend == "" && own.Installed() && !d.Contract.NamesCritic() {
 		d.Contract.Agents[0].Backend = own.Name
@@ -173,7 +177,8 @@ func (r *request) resume(ctx context.Context, p *control.Project, arguments stri
 	return r.attach(p, reply, nil)
 }
 
-// attach ties the conversation to a loop that has just started or resumed, and gives the model the loop's prompt.
+// attach ties the conversation to a loop that has just started or resumed, and gives the model the loop's prompt. If
+// the loop has already ended or has no prompt to give, the user is shown the loop's status instead.
 func (r *request) attach(p *control.Project, reply control.Reply, warnings []string) (answer, error) {
 	s := reply.State
 	if !s.Status.Live() {

@@ -65,7 +65,8 @@ func (r *request) forgetLoop(earlier error) error {
 	return errors.Join(earlier, forgetErr)
 }
 
-// interrupt ends the conversation's loop, if it has one, and leaves the loop's work in place.
+// interrupt ends the conversation's loop, if it has one, with the status "interrupted". The loop's work is not undone.
+// The parameter `why` is recorded as the reason.
 func (r *request) interrupt(ctx context.Context, why string) (answer, error) {
 	l, _, err := r.liveLoop()
 	if l == nil {
@@ -84,8 +85,8 @@ func (r *request) abandon(ctx context.Context, l *control.Loop, cause error) err
 	return r.forgetLoop(cause)
 }
 
-// onStart answers when a session starts or has been compacted. The conversation is told about its own loop or, if it
-// has none, about the project's live loop.
+// onStart answers when a CLI's session starts or has been compacted. It tells the conversation about the loop that the
+// conversation drives. If there is no such loop, it tells the conversation about the project's live loop, if any.
 func (r *request) onStart() (answer, error) {
 	if l, s, _ := r.liveLoop(); l != nil {
 		return answer{notice: status(s), context: cmp.Or(r.session.Prompt, status(s))}, nil
@@ -105,7 +106,8 @@ func (r *request) onStart() (answer, error) {
 	return answer{notice: status(s), context: status(s) + "\n" + advice}, nil
 }
 
-// onPreTool decides about a tool call in the conversation's own loop. Outside a turn, every call is let through.
+// onPreTool decides whether to allow a tool call in a conversation that drives a loop. If no turn is in progress, every
+// call is allowed.
 func (r *request) onPreTool(ctx context.Context) (answer, error) {
 	l, s, err := r.liveLoop()
 	if l == nil || !s.Workers[0].Working() {

@@ -14,8 +14,8 @@ import (
 )
 
 // session ties a conversation to the loop that it started, and holds what one hook call must pass on to the next call.
-// The loop's own state is only in the journal. A conversation with no loop has no session file, so its hooks are
-// answered after a single failed attempt to open that file.
+// The loop's own state is only in the journal. A conversation with no loop has no session file, so most of its hook
+// calls cost only one failed attempt to open that file.
 type session struct {
 	path string
 
@@ -68,7 +68,7 @@ func (s *session) save() error {
 	return maybe.WriteFile(s.path, data, 0o600)
 }
 
-// forget empties the session and deletes its file, so that the conversation no longer has a loop.
+// forget empties the session and deletes its file. Afterwards the conversation has no loop.
 func (s *session) forget() error {
 	*s = session{path: s.path}
 	if err := os.Remove(s.path); !errors.Is(err, fs.ErrNotExist) {

@@ -23,8 +23,9 @@ type shellCommand struct {
 	writes []string
 }
 
-// shellCommands returns the commands in a script, without running any of them. It catches an agent's mistakes, but not
-// an attempt to hide a command. That is enough, because ralph checks the protected files again after the turn.
+// shellCommands returns the commands in the first maxScript bytes of a shell script, without running any of them. It
+// finds the commands of an agent that makes a mistake, but not a command that the agent tries to hide. That is enough,
+// because ralph checks the protected files again after the turn.
 func shellCommands(script string) []shellCommand {
 	return readScript(script[:min(len(script), maxScript)], maxShells)
 }
@@ -48,7 +49,8 @@ func readScript(script string, shellsLeft int) []shellCommand {
 type scriptReader struct {
 	commands   []shellCommand
 	shellsLeft int
-	// changedDir says that the script has run cd. A relative path could then be anywhere, and so is ignored.
+	// changedDir says that the script has run cd or pushd. A relative path could then be anywhere, so such paths are
+	// left out of the files that later commands write.
 	changedDir bool
 }
 
@@ -97,8 +99,8 @@ func literal(parts []syntax.WordPart) string {
 	return text.String()
 }
 
-// plainWords returns a command in the form in which a deny rule would name it. It drops a wrapper such as env, the
-// folder of the program, and the options that git takes before its subcommand.
+// plainWords returns the words of a command in the form in which a --deny-tool rule would name it. It drops a wrapper
+// such as env, the folder of a program that has an absolute path, and the options that git takes before its subcommand.
 func plainWords(args []*syntax.Word) []string {
 	var words []string
 	for _, arg := range args {
@@ -131,7 +133,8 @@ func innerScript(words []string) (string, bool) {
 	return words[2], isOption(words[1]) && strings.HasSuffix(words[1], "c")
 }
 
-// changedBy returns the files that a common file command changes.
+// changedBy returns the files that a command changes, given the command's words. It knows only rm, mv, cp, tee,
+// truncate and `sed -i`, and returns nil for any other command.
 func changedBy(words []string) []string {
 	operands := slices.DeleteFunc(slices.Clone(words[1:]), isOption)
 	inPlace := func(word string) bool { return strings.HasPrefix(word, "-i") || strings.HasPrefix(word, "--in-place") }

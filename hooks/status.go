@@ -33,7 +33,8 @@ func status(s loop.State) string {
 	return report.Clean(strings.Join(lines, "\n"))
 }
 
-// closingStatus describes a loop that has no further prompt for its conversation, and says how the user can go on.
+// closingStatus describes a loop that has no further prompt for its conversation. Unless the loop is completed or
+// stopped, the text also says how the user can go on.
 func closingStatus(s loop.State, d dialect) string {
 	if s.Status == loop.StatusBlocked && len(s.Awaiting()) > 0 {
 		return status(s) + "\nIf the work is good, run `" + report.AcceptCommand(s) + "` in a terminal."

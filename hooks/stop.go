@@ -15,7 +15,8 @@ import (
 const maxMessage = draft.MaxPrompt / 2
 
 // onStop judges the turn that has just ended. If the loop goes on, the answer keeps the agent from stopping, and gives
-// it the next prompt.
+// it the next prompt. A turn is not judged if it was cut short, if it only waits for a subagent, or if the loop is gone
+// or gave no prompt for it.
 func (r *request) onStop(ctx context.Context) (answer, error) {
 	if r.aborted {
 		return r.interrupt(ctx, "its turn was cut short")
@@ -25,7 +26,8 @@ func (r *request) onStop(ctx context.Context) (answer, error) {
 	}
 	l, s, err := r.liveLoop()
 	if l == nil {
-		// The person must be told that the loop is gone. Otherwise the agent's last message would look checked.
+		// The loop has ended or been deleted, so the person is told that this turn was not checked. Otherwise the
+		// agent's last message would look as if ralph had accepted it.
 		notice := fmt.Sprintf("ralph: loop %s was deleted, so this turn was not checked.", r.session.Loop)
 		if hasEnded := s.ID == r.session.Loop; hasEnded {
 			notice = closingStatus(s, r.dialect) + "\nThis turn was not checked."
@@ -59,14 +61,15 @@ func (r *request) onStop(ctx context.Context) (answer, error) {
 	return a, r.session.save()
 }
 
-// judge has the loop judge the agent's final message. If the CLI would allow no further turn, the loop is then ended.
+// judge passes the agent's final message to the loop, which judges the turn. If the CLI would not let the hook block
+// another stop, judge then ends the loop.
 func (r *request) judge(ctx context.Context, l *control.Loop) (control.Reply, error) {
 	message, err := r.dialect.finalMessage(ctx, r.call, r.session)
 	if err != nil {
 		return control.Reply{}, err
 	}
-	// If the CLI's limit on blocked stops has been reached, it would silently ignore one more. So the loop is paused
-	// before it is advanced, and does not begin a turn on which no agent would work.
+	// A CLI may limit how many stops in a row a hook can block, and silently ignores any further block. At that limit
+	// the loop is paused before it is advanced, so that it does not begin a turn on which no agent would work.
 	maxBlocks := r.dialect.maxBlocks(r.Getenv)
 	isLastTurn := maxBlocks > 0 && r.session.Blocks >= maxBlocks
 	if isLastTurn {

@@ -26,8 +26,9 @@ func isEdit(tool string) bool {
 	}, strings.ToLower(tool))
 }
 
-// field returns the first of the named arguments whose value is a string. Some CLIs pass all the arguments as a single
-// string. If that string holds JSON, the names are looked up in that JSON. Otherwise it is a patch, and is returned.
+// field returns the value of the first of the named arguments that is a string, or "". Some CLIs pass all the arguments
+// as a single string. If that string holds JSON, the names are looked up in that JSON. Otherwise the string is taken to
+// be a patch, and field returns all of it.
 func (t toolCall) field(names ...string) string {
 	args := gjson.Parse(t.args)
 	if args.Type == gjson.String {
@@ -46,7 +47,8 @@ func (t toolCall) field(names ...string) string {
 
 func (t toolCall) file() string { return t.field("file_path", "path", "notebook_path", "filePath") }
 
-// commands returns the simple commands that a shell tool would run.
+// commands returns the simple commands and redirections that the tool call would run. It returns nil if the tool is not
+// a shell.
 func (t toolCall) commands() []shellCommand {
 	if !isShell(t.name) {
 		return nil

@@ -63,7 +63,8 @@ func Observer(to config.Notify, warn func(text string)) func(loop.State, loop.Ev
 		if e.Ended == nil && !raisesQuestion(state, e) && !isLongWait {
 			return
 		}
-		// The message is masked, because it can hold a gate's command, which the journal stores unmasked.
+		// Secrets in the message are masked, because the message can hold a gate's command, which the journal stores
+		// unmasked.
 		m := secret.Masked(secret.New(os.Environ()), describe(state, e))
 		for _, err := range sendToAll(channels, m) {
 			if err != nil {
@@ -99,18 +100,18 @@ func raisesQuestion(state loop.State, e loop.Event) bool {
 // waitTracker measures how long a loop has been waiting for its model service. During an outage, one stretch of waiting
 // is made of many short waits between retries.
 type waitTracker struct {
-	// long is the length at which a stretch of waiting is worth a notification.
+	// long is how long a stretch of waiting must last for the person to be notified.
 	long time.Duration
 
 	mu sync.Mutex
-	// since is when the current stretch of waiting began. The field `told` says that the person has been notified of
-	// that stretch.
+	// since holds the time at which the current stretch of waiting began. The field `told` says that the person has
+	// been notified of that stretch.
 	since time.Time
 	told  bool
 }
 
-// becomesLong takes note of an event, and reports whether the event makes the current stretch of waiting a long one. It
-// returns true at most once for each stretch.
+// becomesLong takes note of an event, and reports whether the current stretch of waiting will now last at least w.long.
+// It returns true at most once for each stretch.
 func (w *waitTracker) becomesLong(state loop.State, e loop.Event) bool {
 	if e.Ran == nil {
 		return false

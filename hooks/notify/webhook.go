@@ -51,7 +51,8 @@ func webhookError(why string) error {
 	return loop.Problemf("the webhook was not notified: %s", why).Fix("check %s", config.KeyWebhook)
 }
 
-// format returns the format of the webhook. Unless the user has chosen a format, the webhook's host decides.
+// format returns the format in which messages are sent to the webhook. Unless the user has chosen a format, it is
+// guessed from the host name in the webhook's URL.
 func format(to config.Notify) config.WebhookFormat {
 	address, err := url.Parse(to.Webhook)
 	if err != nil || to.Format != config.FormatAuto {

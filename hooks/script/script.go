@@ -22,7 +22,7 @@ import (
 	"ralph/loop/workspace"
 )
 
-// hook is a moment at which a script runs.
+// hook is a moment in a loop at which one of the user's scripts can run, such as before an iteration.
 type hook string
 
 const (
@@ -70,8 +70,8 @@ func commands(h config.Hooks) map[hook]string {
 	}
 }
 
-// New finds the project's scripts. It looks for them only once, so a file that an agent adds later is never run. A
-// command in the settings takes the place of the script file for the same hook.
+// New finds the project's scripts. It looks for them only once, so the returned Scripts never runs a file that an agent
+// adds later. A command in the settings takes the place of the script file for the same hook.
 func New(options Options) *Scripts {
 	s := &Scripts{options: options, argv: map[hook][]string{}, agentExits: map[int]int{}}
 	for h, command := range commands(options.Hooks) {
@@ -142,17 +142,17 @@ func (s *Scripts) run(ctx context.Context, h hook, worker int, c proc.Command) (
 	return output, err
 }
 
-// maxToolArgs is the size of the largest arguments that the pre-tool script can check. Linux allows 128 KiB in one
-// variable.
+// maxToolArgs limits the size, in bytes, of a tool call's arguments that the pre-tool script can check. The script gets
+// them in one environment variable, and Linux allows 128 KiB for that.
 const maxToolArgs = 120 << 10
 
 // HasPreTool reports whether the project has a pre-tool script.
 func (s *Scripts) HasPreTool() bool { return s.argv[preTool] != nil }
 
-// PreTool asks the pre-tool script about a tool call, whose arguments are JSON. The call is denied if the script fails
-// or hangs, or if the arguments are too long to give to the script. The result `why` tells the agent the reason. The
-// script also gets the variables in `env`, where a caller passes the loop's variables if this process does not have
-// them.
+// PreTool asks the pre-tool script about a tool call, whose arguments are JSON. If there is no script, the call is
+// allowed. The call is denied if the script fails or hangs, or if the arguments are too long to give to the script. The
+// result `why` tells the agent the reason. The script also gets the variables in `env`. A caller passes the loop's
+// variables there if they are not in this process's environment.
 func (s *Scripts) PreTool(ctx context.Context, tool, args string, env ...string) (allowed bool, why string) {
 	if s.HasPreTool() && len(args) > maxToolArgs {
 		return false, fmt.Sprintf("The pre-tool script can check calls of up to %d KiB. "+

@@ -5,8 +5,9 @@ import (
 	"slices"
 )
 
-// readArchive finds the archived tasks that the tasks of a folder depend on. Only those archived tasks become files of
-// the list, so a large archive does not make the list large.
+// readArchive is for a list that is a folder of task files. It finds the archived tasks that the list's tasks depend
+// on, and adds them to doc.archived. Only their files are added to the list's files, so a large archive does not make
+// the list large.
 func readArchive(src *source, doc *document) error {
 	live := newNameIndex(doc.items)
 	var wanted []string

@@ -32,7 +32,8 @@ func readJSONLines(src *source) (*document, error) {
 	return doc, nil
 }
 
-// isIssue reports whether a line of a Beads file is an issue, and not a deleted issue, the header or a memory.
+// isIssue reports whether a line of a Beads file is an issue. It is false for a deleted issue, for the file's header,
+// and for an entry of the type "memory".
 func isIssue(n *node) bool {
 	isOther := n.firstText("type") == "memory" || n.ownMember("schema") != nil
 	return n.firstText("status") != "tombstone" && (!isOther || n.firstText("id") != "")
@@ -110,7 +111,7 @@ func linkFamilies(items []*item, issues []*node) {
 	}
 }
 
-// waitsFor reports whether a task is the target, or depends on the target directly or through other tasks.
+// waitsFor reports whether the task `it` is the task `target`, or depends on `target` directly or through other tasks.
 func waitsFor(it, target *item, named map[string]*item, seen map[*item]bool) bool {
 	if it == nil || seen[it] {
 		return false

@@ -12,7 +12,8 @@ type block struct {
 	*page
 	// statusAt is the offset at which a new Status line is inserted, and notesAt is the offset for new notes.
 	statusAt, notesAt int
-	// status is the first Status line, or nil if the block has none. statusLineMark is the mark that the line gives.
+	// status is the block's first "Status:" line, or nil if the block has none. statusLineMark is the mark that this
+	// line gives to the task.
 	status         *field
 	statusLineMark loop.Mark
 	notes          []field
@@ -60,7 +61,8 @@ func readBlock(p *page, statusAt int, lines []line, it *item) *block {
 	it.Body = paragraphs(append([]string{it.Body}, body...)...)
 	it.Notes = paragraphs(append([]string{it.Notes}, notes...)...)
 	// The values of the Verify, dependency and Files fields are added to the fingerprint of what the task asks for. The
-	// text alone is not enough, because indenting a line can change which field the line belongs to.
+	// task's text alone is not enough. Its fingerprint ignores indentation, but indenting a line can change which field
+	// the line belongs to.
 	values := slices.Concat(it.Verify, it.dependencyNames, it.Files)
 	it.requirements += "\x00" + requirements.String() + strings.Join(values, "\x00")
 	it.progress += progress.String()
@@ -103,9 +105,8 @@ func (it *item) readField(p *page, f field) {
 	}
 }
 
-// setMark sets the task's status. The parameter `boxed` is the status that the task's checkboxes show. A Status line
-// can turn an open task into a blocked or skipped task, but cannot make it done. An open task that is optional becomes
-// skipped.
+// setMark sets the task's status. The parameter `boxed` is the status that the task's checkboxes show. If that is open,
+// a Status line can make the task blocked or skipped, but not done. An open task that is optional becomes skipped.
 func (it *item) setMark(boxed loop.Mark) {
 	it.Mark = boxed
 	if boxed == loop.Open && (it.statusLineMark == loop.Blocked || it.statusLineMark == loop.Skipped) {
@@ -148,8 +149,8 @@ func (b *block) stepsMark() loop.Mark {
 	return ""
 }
 
-// updateStatusLine returns the text edit that makes the task's Status line show the given status. It never adds a
-// Status line.
+// updateStatusLine returns the text edit that makes the task's Status line show the given status. It returns nil if the
+// task has no Status line, or if the line shows that status already.
 func (b *block) updateStatusLine(mark loop.Mark) []splice {
 	if b == nil || b.status == nil || b.statusLineMark == mark {
 		return nil

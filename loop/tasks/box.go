@@ -9,8 +9,8 @@ import (
 	"ralph/loop"
 )
 
-// inProgressSignsOf returns the characters that mean "in progress" in the checkboxes of a file. Kiro and Conductor use
-// characters for this that mean "skipped" in any other list.
+// inProgressSignsOf returns the characters that mean "in progress" in the checkboxes of a file. The planning tools Kiro
+// and Conductor use characters such as "~" for this, which mean "skipped" in any other list.
 func inProgressSignsOf(file, text string) string {
 	folders := strings.Split(file, "/")
 	switch {
@@ -22,7 +22,7 @@ func inProgressSignsOf(file, text string) string {
 	return "/"
 }
 
-// startsWithCheckbox reports whether text is a list item with a box.
+// startsWithCheckbox reports whether text is a Markdown list item that begins with a checkbox.
 func startsWithCheckbox(text string) bool {
 	l := line{text: strings.TrimSpace(text), isListItem: true}
 	if markerWidth(l.text) > 0 {
@@ -31,7 +31,8 @@ func startsWithCheckbox(text string) bool {
 	return l.mark != ""
 }
 
-// readBox reads the checkbox at the start of the line's text. A link such as [x](url) or a tag such as [P] is not one.
+// readBox reads the checkbox at the start of the line's text, if there is one. It sets the line's mark, and removes the
+// checkbox from the text. A link such as [x](url) or a tag such as [P] is not a checkbox.
 func (l *line) readBox(inProgressSigns string) {
 	end := strings.IndexByte(l.text[:min(len(l.text), 10)], ']')
 	if !strings.HasPrefix(l.text, "[") || end < 0 || strings.HasPrefix(l.text[end+1:], "(") {

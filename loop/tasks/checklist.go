@@ -12,12 +12,13 @@ import (
 	"ralph/loop"
 )
 
-// A checkbox is a task in a Markdown checklist. In the index of a plan, the checkbox's line links to a task file.
+// A checkbox is a task in a Markdown checklist. If the checklist is the index of a plan, the checkbox's line links to a
+// separate file that describes the task.
 type checkbox struct {
 	taskText
 	line *line
-	// below is the Markdown that is indented under the checkbox. The field `linked` is the task file that the checkbox
-	// links to, or nil if there is none.
+	// below holds the Markdown that is indented under the checkbox. The field `linked` is the task's own file, to which
+	// the checkbox links. It is nil if there is no such file.
 	below, linked *block
 }
 
@@ -70,7 +71,8 @@ func readCheckbox(src *source, o *outline, lines []line) *item {
 // there is no link or the file cannot be read. The parameter `text` is the checkbox's line, and `below` holds the lines
 // after it.
 func readLinkedFile(src *source, it *item, text string, below []line) *page {
-	// Up to four following lines of prose are searched too, because a long line may be wrapped before its link.
+	// Up to four following lines of prose are also searched for the link to the task's file, because a long line may be
+	// wrapped before its link.
 	for n := 0; n < min(len(below), 4) && below[n].isProse(); n++ {
 		text += " " + below[n].text
 	}
@@ -92,9 +94,10 @@ func readLinkedFile(src *source, it *item, text string, below []line) *page {
 	return scan(it.taskFile, content)
 }
 
-// taskLink returns the path of the task file that a line of a plan's index links to, or "". A task file is an
-// NNN-slug.md inside the project, whose link follows an arrow or leads into a folder named "plan" or "tasks". Any other
-// link is only a reference, and the agent may edit that file freely.
+// taskLink returns the path of the task's own file if `text` links to one, and otherwise "". The text is a checkbox's
+// line in the file `index`. The linked file must be inside the project and be named NNN-slug.md. The link must also
+// follow an arrow, or lead into a folder named "plan" or "tasks". Any other link is only a reference, and the agent may
+// edit that file freely.
 func taskLink(index, text string) string {
 	for end := strings.LastIndex(text, "]("); end >= 0; end = strings.LastIndex(text, "](") {
 		target, _, _ := strings.Cut(text[end+2:], ")")

@@ -42,16 +42,17 @@ func (it *item) readPassage(markdown string, scope *scope) {
 	}
 }
 
-// asksForSame reports whether two copies of a task ask for the same work. The requirements fingerprint ignores layout,
-// but indentation can change a task's scope, criteria and inspections, so those are compared too.
+// asksForSame reports whether two copies of a task ask for the same work. It compares their `requirements`
+// fingerprints, which ignore layout. Indentation can change which files a task may edit, its criteria, and the commands
+// that the critic is to judge, so those are compared too.
 func (it *item) asksForSame(other *item) bool {
 	return it.requirements == other.requirements &&
 		slices.Equal(it.Only, other.Only) && slices.Equal(it.Forbidden, other.Forbidden) &&
 		slices.Equal(it.Criteria, other.Criteria) && slices.Equal(it.Inspections, other.Inspections)
 }
 
-// joinWrapped joins the first of lines with the following lines that continue its sentence. It returns the joined text
-// and the number of lines used.
+// joinWrapped joins lines[0] with the following lines that continue its sentence. It returns the joined text and the
+// number of lines used, which is at most ten.
 func joinWrapped(lines []line) (text string, n int) {
 	parts := []string{lines[0].text}
 	for n = 1; n < min(len(lines), 10) && lines[0].level == 0 && lines[n].isProse() && !lines[n].afterBlank; n++ {

@@ -5,8 +5,9 @@ import (
 	"strings"
 )
 
-// commandsOf returns the gates in a JSON or YAML value. The value may be a string, a {command, expect} object, an
-// object of named commands, or an array of any of these.
+// commandsOf returns the commands in a JSON or YAML value that can serve as gates. The value may be a string, a
+// {command, expect} object, an object of named commands, or an array of any of these. A command that expects anything
+// other than success is left out.
 func commandsOf(n *node) []string {
 	var found []string
 	for _, check := range n.elements() {
@@ -29,7 +30,8 @@ func commandsOf(n *node) []string {
 	return found
 }
 
-// commands returns the gates in a Markdown field: first the commands in its prose, and then those in its code fences.
+// commands returns the commands in a Markdown field that can serve as gates: first those in its prose, and then those
+// in its code fences.
 func (f field) commands(p *page) []string {
 	var found []string
 	for _, value := range f.values() {
@@ -51,8 +53,9 @@ func (f field) commands(p *page) []string {
 	return found
 }
 
-// commandsInProse returns the gates in one line of a field. Text in backticks is a gate if it stands alone or starts
-// like a command, and the line expects nothing but success. A line without backticks must start like a command.
+// commandsInProse returns the commands in one line of a Markdown field that can serve as gates. Text in backticks is
+// such a command if it stands alone or starts like a command, and if the line expects nothing but success. A line
+// without backticks is returned whole if it starts like a command.
 func (f field) commandsInProse(text string) []string {
 	parts := strings.Split(text, "`")
 	if len(parts) < 3 {
@@ -84,7 +87,8 @@ func (f field) commandsInProse(text string) []string {
 }
 
 // isHarmlessRemark reports whether the text after a piece of code only says what the code is for. Such a remark is in
-// brackets, or follows a dash or colon if the code is surely a command. It must not expect a failure or empty output.
+// round brackets. If surelyCommand is true, it may instead follow a dash, a colon or a "#". A remark that expects a
+// failure or empty output is not harmless.
 func isHarmlessRemark(remark string, surelyCommand bool) bool {
 	expects := func(phrase string) bool { return strings.Contains(strings.ToLower(remark), phrase) }
 	return (strings.HasPrefix(remark, "(") || surelyCommand && strings.IndexAny(remark, "-–—:#") == 0) &&

@@ -20,7 +20,7 @@ type difference struct {
 	own, ownEdited *item
 	// mark is the status that the agent has legally given its task. It is empty if the agent has given none.
 	mark loop.Mark
-	// added holds the new tasks that may stay.
+	// added is the list of the agent's new tasks that are legal, and so may stay.
 	added   []*item
 	illegal []Illegal
 	// reasonCounts holds the number of illegal changes found in each file.
@@ -101,14 +101,15 @@ func (d *difference) compareTask(was, now *item) {
 
 	d.own, d.ownEdited = was, now
 	mark := now.Mark
-	// Ticking the task's own box, or writing "done" in its Status line, is a claim even if some steps are still open.
+	// The task is treated as claimed if the agent has ticked the task's own checkbox, or written "done" in its Status
+	// line. That holds even if some of the task's steps are still open.
 	newlyStatedDone := now.statusLineMark == loop.Done && was.statusLineMark != loop.Done
 	newlyTicked := now.boxTicked && !was.boxTicked
 	if mark == loop.Open && (newlyStatedDone || newlyTicked) {
 		mark = loop.Done
 	}
-	// A "[~]" in the box of the agent's task is read as blocked instead of skipped. The prompts of marc0der/ralph,
-	// another runner, tell an agent to give up with that mark.
+	// A "[~]" in the checkbox of the agent's task is read as blocked instead of skipped. The prompts of marc0der/ralph,
+	// another program for agent loops, tell an agent to give up with that mark.
 	if was.Mark == loop.Open && mark == loop.Skipped && now.boxHasTilde {
 		mark = loop.Blocked
 	}
@@ -120,7 +121,9 @@ func (d *difference) compareTask(was, now *item) {
 	}
 }
 
-// checkNewTasks accepts each new task that is open and has a free name and valid dependencies. The others are illegal.
+// checkNewTasks sorts the tasks that the agent has added into legal and illegal ones. A new task is legal if it is
+// open, its name is not taken, and its dependencies are valid. In a list that comes from GitHub, every new task is
+// illegal.
 func (d *difference) checkNewTasks(fresh []*item) {
 	if len(fresh) == 0 {
 		return

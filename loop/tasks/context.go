@@ -19,8 +19,8 @@ func contextOf(n *node) string {
 	return paragraphs(parts...)
 }
 
-// introduction returns the text of the lines before a list's first task, without any headings or horizontal rules at
-// their end.
+// introduction returns the text of the given lines, which are those before a list's first task. Any headings or
+// horizontal rules at their end are left out.
 func (p *page) introduction(lines []line) string {
 	for len(lines) > 0 {
 		last := lines[len(lines)-1]

@@ -13,8 +13,9 @@ func isCriteriaLabel(name string) bool {
 	}, name)
 }
 
-// statements returns a label's value, followed by each outermost list item or paragraph in the lines under the label.
-// Each statement is joined into one line.
+// statements splits the text of a label, such as "Acceptance criteria:", into statements of one line each. The first is
+// `value`, the text on the label's own line. The others are the outermost list items and paragraphs in `lines`, which
+// are under the label. A statement that is empty or only says "none" is left out.
 func statements(value string, lines []line) []string {
 	groups := [][]string{{value}}
 	var head *line

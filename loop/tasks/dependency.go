@@ -10,7 +10,8 @@ import (
 )
 
 // linkDependencies resolves each item's dependency names to ids. An item gets an error if it names an unknown task, is
-// on a cycle, or depends on an item that has an error. A dependency on an archived task is valid and is dropped.
+// on a cycle, or depends on an item that has an error. A dependency on an archived task is no error, but is left out of
+// DependsOn.
 func linkDependencies(items, archived []*item) {
 	if !slices.ContainsFunc(items, func(it *item) bool { return len(it.dependencyNames) > 0 }) {
 		return
@@ -108,7 +109,8 @@ func (d nameIndex) lookup(name string) *item {
 }
 
 // find returns the tasks that a dependency refers to. The dependency may name several tasks, as in "3 4", and may end
-// with a remark, as in "003 (the parser)". If any of the tasks is unknown, find returns nil.
+// with a remark, as in "003 (the parser)". An unknown word without a digit is taken as the start of such a remark. If a
+// word with a digit comes before the remark and names no task, find returns nil.
 func (d nameIndex) find(name string) []*item {
 	if it := d.lookup(name); it != nil {
 		return []*item{it}

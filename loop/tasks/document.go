@@ -20,13 +20,17 @@ type document struct {
 	omitted       []Omission
 	// isImported reports that the tasks come from GitHub. Other people wrote them, and only ralph may add a task.
 	isImported bool
-	// tag is the name of the Task Master tag that was read. It is empty if the file has no tags.
+	// tag is the name of the tag that was read from a file of the tool Task Master, where each tag is a separate list
+	// of tasks. It is empty if the file has no tags.
 	tag string
-	// archived holds tasks that are no longer in the list. A dependency on an archived task counts as met.
+	// archived is a list of tasks that have left the task list, such as those in an archive folder. A dependency on
+	// such a task is treated as met.
 	archived []*item
-	// consulted names the files that hold none of the list's tasks but affect how the list is read.
+	// consulted is a list of the files that hold none of the tasks but affect how the task list is read, such as Task
+	// Master's state.json.
 	consulted []string
-	// surroundings holds everything outside the tasks, in a form that is the same for any layout.
+	// surroundings holds the parts of the list that are outside its tasks, such as its headings. They are stored
+	// without their layout, so that reformatting the list does not look like a change.
 	surroundings []string
 	// surroundingsFile names the file that holds the parts of the list that are outside its tasks. It is empty if that
 	// is the list's own file.
@@ -52,7 +56,8 @@ type item struct {
 	taskFile string
 	// givenID is the id as the file writes it. It is empty if the file gives the task no id.
 	givenID string
-	// mustBeUnique makes it an error for two such tasks to have the same givenID.
+	// mustBeUnique says that the task's givenID identifies it. It is an error if two tasks with this flag have the same
+	// givenID.
 	mustBeUnique bool
 	// aliases are other names by which a dependency may refer to the task.
 	aliases []string
@@ -77,7 +82,7 @@ type item struct {
 	// outsideGroup reports that the user has chosen a group, and that the task is not in that group.
 	outsideGroup bool
 
-	// requirements is a fingerprint of the parts of the task that no agent may change. Layout does not affect it.
+	// requirements is a fingerprint of what the task asks for, which no agent may change. Layout does not affect it.
 	requirements string
 	// progress is a fingerprint that changes with the task's status, notes and steps. Layout does not affect it.
 	progress string

@@ -72,7 +72,7 @@ func cutAtColon(text string) (before, after string, found bool) {
 	return before, after, found
 }
 
-// fieldAt reads the known field that starts at the first of lines, and reports whether there is such a field.
+// fieldAt reads the field that starts at lines[0]. It reports false if no field that ralph knows starts there.
 func fieldAt(lines []line) (field, bool) {
 	head := &lines[0]
 	f, ok := labelOf(head)

@@ -18,7 +18,7 @@ import (
 // Files maps slash-separated paths, relative to the project, to their contents.
 type Files map[string][]byte
 
-// Open makes Files an [fs.FS].
+// Open opens a file of the map, or a folder that contains such files. It makes Files an [fs.FS].
 func (f Files) Open(name string) (fs.File, error) {
 	if data, ok := f[name]; ok {
 		return fstest.MapFS{name: {Data: data}}.Open(name)

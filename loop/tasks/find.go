@@ -17,9 +17,10 @@ func defaultIn(fsys fs.FS, dir string) (name string, found bool) {
 	return "", false
 }
 
-// Choose finds the list for a user who has named none. It returns several paths if the choice is ambiguous. dir is the
-// current folder, as a path in the project. A list in dir comes before a list anywhere else, and within a folder
-// prd.json and IMPLEMENTATION_PLAN.md come before the lists of other tools.
+// Choose finds the task list for a user who has named none. It returns several paths if the choice is ambiguous. The
+// parameter `dir` is the current folder, as a path in the project. If that is a subfolder, a list in it is preferred to
+// a list anywhere else. In `dir` and in the project's root, prd.json and IMPLEMENTATION_PLAN.md are preferred to the
+// lists of other tools.
 func Choose(fsys fs.FS, dir string) []string {
 	if name, found := defaultIn(fsys, dir); found {
 		return []string{name}

@@ -76,7 +76,7 @@ func readFolder(src *source) (*document, error) {
 }
 
 // shareStatusWords collects the status words, such as "To Do", from the front matter of all task files in a folder.
-// ralph then uses those words when it writes a status in any of the files.
+// ralph then uses those words when it writes a status in the front matter of any of the files.
 func shareStatusWords(items []*item) {
 	var fronts []*record
 	var nodes []*node
@@ -92,8 +92,8 @@ func shareStatusWords(items []*item) {
 	}
 }
 
-// readGroup reads the file of the chosen group. The tasks that the group names get their priorities from its order,
-// and all other tasks are marked as outside the group.
+// readGroup reads the file _groups/NAME.json of the group that the user has chosen with --group. The tasks that this
+// file names get their priorities from their order in it. All other tasks are flagged as outside the group.
 func readGroup(src *source, doc *document) error {
 	if strings.ContainsAny(src.group, `/\`) {
 		return loop.Problemf("group %q is a path", src.group).Fix("give the name of a file in %s/_groups", src.name)

@@ -8,13 +8,14 @@ import (
 	"ralph/loop"
 )
 
-// A section is a task under a "### Task N:" heading. Its status comes from the first of these that it has: a checkbox
-// in the heading, the checkboxes of its steps, or a Status line.
+// A section is a task under a "### Task N:" heading. Its status comes from the checkbox in the heading. If the heading
+// has none, the status comes from the checkboxes of the steps, or, if there are no steps, from a Status line.
 type section struct {
 	taskText
 	*block
 	heading *line
-	// current is the status that the section shows, before [item.setMark] has applied its rules.
+	// current is the status that the section's checkboxes or Status line show. The task's final status can differ,
+	// because [item.setMark] may turn an open task into a blocked or skipped one.
 	current loop.Mark
 }
 
@@ -53,8 +54,8 @@ func readHeadings(src *source) (*document, error) {
 	return sections.read(readSection), nil
 }
 
-// readSection reads the task whose heading is the first of lines, and returns how many lines the task has. It returns
-// nil and 0 if the first line is not a task's heading.
+// readSection reads the task whose heading is lines[0]. It returns the task and the number of lines that belong to it,
+// or nil and 0 if lines[0] is not a task's heading.
 func readSection(o *outline, lines []line) (*item, int) {
 	head := &lines[0]
 	number, title, sure := taskHeading(head)

@@ -17,8 +17,8 @@ import (
 // maxSlug is the largest number of characters that an id takes from a title.
 const maxSlug = 28
 
-// baseID returns the id that the task gets unless another task has the same id. That is the id in the file, or one made
-// from the title if the file gives none.
+// baseID returns the id that the file gives the task, or an id made from the task's title if the file gives none. This
+// is the task's final id unless another task has the same one.
 func (it *item) baseID() string {
 	if it.givenID != "" {
 		return it.givenID
@@ -40,8 +40,9 @@ func shortHash(text string) string {
 	return hex.EncodeToString(sum[:2])
 }
 
-// assignIDs gives every item a unique id. Tasks with the same base id get a hash of their requirements as a suffix, so
-// that reordering the list does not change their ids. Only tasks that also have the same requirements are numbered.
+// assignIDs gives every item a unique id. If several tasks have the same [item.baseID], each gets a hash of what it
+// asks for as a suffix, so that reordering the list does not change their ids. Tasks whose ids are still equal are
+// numbered. Items with mustBeUnique keep their id, and it is an error if two of them have the same one.
 func assignIDs(items []*item) {
 	first := make(map[string]*item, len(items))
 	differ := map[string]bool{}

@@ -15,8 +15,8 @@ func isCheckLabel(name string) bool {
 	}, name)
 }
 
-// addInspections adds commands whose output the critic is to judge. It leaves out a command that is already a gate or
-// an inspection of the task, or that ralph cannot run.
+// addInspections adds commands whose output the critic is to judge, up to 50 for the task. It leaves out a command that
+// the task already has, either in Verify or in Inspections, and a command that ralph cannot run.
 func (it *item) addInspections(checks []loop.Inspection) {
 	const maxInspections = 50
 	gates := "\n" + strings.Join(it.Verify, "\n") + "\n"
@@ -36,13 +36,16 @@ var cannotRun = lazy.Regexp(`(^|[\s=/:])(<[\w-][\w -]*>|\{\{?[A-Za-z_-]+\}\}?|\[
 	`|\s\.\.\.(\s|$)|\\$|…|path/to/|YOUR_|--watch(\s|$)|runserver|http\.server` +
 	`|(?m)^(npm|pnpm|yarn|bun|make|just)( run)? (dev|start|serve|watch|preview|deploy|publish|release)(\s|$)`)
 
-// inspectionsOf returns the {command, expect} objects in the value of a key such as "verify".
+// inspectionsOf returns the commands whose output the critic is to judge. It takes them from the {command, expect}
+// objects in n, which is the value of a key such as "verify".
 func inspectionsOf(n *node) []loop.Inspection {
 	var found []loop.Inspection
 	for _, check := range n.elements() {
 		expect := check.member("expect", "expected", "expects", "expectedoutput").prose()
 		for _, command := range commandsOf(check.member("command", "commands", "cmd", "run")) {
-			// The key says that this is a command, so any program is accepted. An English sentence is still left out.
+			// A key such as "command" says that this text is a command, so it need not start with a well-known program.
+			// Text that reads like an English sentence is still left out, unless its first word is a path or sets a
+			// variable.
 			program, _, _ := strings.Cut(command, " ")
 			if !isSentence(command) || strings.ContainsAny(program, "/=") {
 				found = append(found, loop.Inspection{Command: command, Expect: expect})
@@ -77,8 +80,8 @@ func inspectionsIn(value string, lines []line) []loop.Inspection {
 	return found
 }
 
-// inspectionsInProse returns the commands in backticks in one line of prose, or the whole line if it is a command. A
-// line that starts with a warning such as "do not run" gives no inspection.
+// inspectionsInProse returns the commands in backticks in one line of prose, or the whole line if it is a command. It
+// returns nothing if the text before the first backtick has a warning such as "do not run".
 func inspectionsInProse(text string) []loop.Inspection {
 	parts := strings.Split(text, "`")
 	if len(parts) == 1 && isCheck(text) && !isSentence(text) {
@@ -99,7 +102,8 @@ func inspectionsInProse(text string) []loop.Inspection {
 }
 
 // inspectionsInScript returns each command of a code fence, with the nearby comments or output as its expected result.
-// If the commands may depend on each other, the whole script becomes one inspection.
+// If the commands may depend on each other, the whole script is returned as one command. In that case nothing is
+// returned unless the script starts with a program that [isCheck] knows.
 func inspectionsInScript(lines []line) []loop.Inspection {
 	prompted := slices.ContainsFunc(lines, func(l line) bool { return strings.HasPrefix(l.text, "$ ") })
 	var steps []loop.Inspection

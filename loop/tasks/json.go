@@ -42,7 +42,8 @@ func parseJSON(file, text string) (*tree, error) {
 	return &tree{file: file, text: text, root: root}, nil
 }
 
-// parseJSONValue parses strict JSON. offset is the position of the text in its file, and is added to every span.
+// parseJSONValue parses strict JSON. The parameter `offset` is the position of the text in its file. It is added to the
+// byte range of every node, so that those ranges refer to the file.
 func parseJSONValue(text string, offset int) (*node, error) {
 	if data := []byte(text); !json.Valid(data) {
 		return nil, loop.Problemf("invalid JSON: %v", json.Unmarshal(data, new(json.RawMessage))).Fix("repair the file")

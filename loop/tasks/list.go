@@ -28,8 +28,8 @@ type List struct {
 	Context string
 	// Gates are the commands that the list wants to pass for every task.
 	Gates []string
-	// Manual holds the checks that are left to a person: open boxes that belong to no task, and lines that only look
-	// like tasks.
+	// Manual holds the checks that are left to a person. They include unticked checkboxes that belong to no task, and
+	// lines that only look like tasks.
 	Manual []string
 
 	origin    origin
@@ -61,7 +61,8 @@ func (l *List) document() (*document, error) {
 }
 
 // Open reads the list at the path `name`, which is a file or a folder of task files. For a folder, `group` selects the
-// tasks that _groups/GROUP.json names. For a file of Task Master, `group` selects a tag.
+// tasks that _groups/GROUP.json names. For a file of the tool Task Master, `group` selects a tag, which is one of
+// several lists in that file.
 func Open(fsys fs.FS, name, group string) (*List, error) {
 	return OpenFor(fsys, loop.Goal{List: name, Group: group})
 }
@@ -85,7 +86,8 @@ func readList(fsys fs.FS, at address) (*List, *document, error) {
 	return list, doc, err
 }
 
-// newList gives the document's tasks their ids, dependencies and order. It fails if any task cannot be used.
+// newList gives the document's tasks their ids, dependencies and order, and returns them as a List. It fails if any
+// task cannot be used, or if there are no tasks and the list may not be empty.
 func newList(doc *document) (*List, error) {
 	assignIDs(doc.items)
 	linkDependencies(doc.items, doc.archived)
@@ -128,9 +130,9 @@ func newList(doc *document) (*List, error) {
 	}, nil
 }
 
-// Mark returns a copy of the list in which the given tasks have the mark. It parses the result, and fails if a task
-// does not have the wanted mark or if anything else about a task has changed. The result is not parsed if a single task
-// is marked as done and an edit for that has been prepared ([quickTick]).
+// Mark returns a copy of the list in which the given tasks have the mark. It parses the result, and fails if any task
+// has the wrong mark or asks for something else than before. That check is skipped if a single task is marked as done
+// with an edit that is already known to be safe ([quickTick]).
 func (l *List) Mark(mark loop.Mark, ids ...string) (*List, error) {
 	if _, ok := defaultWord(mark); !ok {
 		return nil, fmt.Errorf("a list cannot hold the mark %q", mark)
@@ -174,8 +176,9 @@ func (l *List) Mark(mark loop.Mark, ids ...string) (*List, error) {
 	return marked, nil
 }
 
-// checkOnlyMarksChanged compares a list before and after tasks were marked. It returns an error unless each task in the
-// map `wanted` has the status given there, and nothing else about the tasks has changed.
+// checkOnlyMarksChanged compares a list before and after tasks were marked. Each task in the map `wanted` must have the
+// status given there, and every other task must have its old status. It is also an error if a task is gone, or if what
+// it asks for has changed.
 func checkOnlyMarksChanged(before, after *document, wanted map[string]loop.Mark) error {
 	items := byID(after.items)
 	for _, was := range before.items {
@@ -188,7 +191,8 @@ func checkOnlyMarksChanged(before, after *document, wanted map[string]loop.Mark)
 	return nil
 }
 
-// reread parses the list at the same path and group, but takes the contents from files.
+// reread parses the list again with the same path and group, but takes the contents of its files from the parameter
+// `files`.
 func (l *List) reread(files Files) (*List, *document, error) {
 	return readList(files, l.origin.address)
 }

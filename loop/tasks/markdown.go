@@ -17,14 +17,16 @@ type page struct {
 	lines          []line
 	// inProgressSigns holds the characters that mean "in progress" in a checkbox of this file.
 	inProgressSigns string
-	// unclosedAt is the offset of a code fence or comment that never ends and has open boxes below it, or else -1.
+	// unclosedAt is the offset of a code fence or comment that never ends, and so hides unticked checkboxes below it.
+	// It is -1 if there is no such fence or comment.
 	unclosedAt int
 }
 
 // A line is one line of a page. Blank lines are left out.
 type line struct {
 	span
-	// text is the line without its indentation, list marker, checkbox and "#". textStart is the offset of that text.
+	// text is the line without its indentation, list marker, checkbox and a heading's "#" signs. textStart is the
+	// offset of that text in the file.
 	text      string
 	textStart int
 	indent    int
@@ -35,7 +37,7 @@ type line struct {
 	box span
 	// mark is the status that the line's checkbox shows, or "" if the line has no checkbox.
 	mark loop.Mark
-	// starred is true for "[ ]*", which is how Kiro marks a task as optional.
+	// starred is true if a star follows the checkbox, as in "[ ]*". That is how the tool Kiro marks a task as optional.
 	starred bool
 	role    role
 	// literal reports that the line is code or an HTML comment, and not prose.
@@ -51,7 +53,8 @@ func (s *source) page() *page {
 	return s.scanned
 }
 
-// scan reads the block structure of Markdown in one pass.
+// scan splits the text of a Markdown file into lines, and works out in one pass what each line is, such as a heading, a
+// list item or code.
 func scan(file, text string) *page {
 	p := &page{file: file, text: text, inProgressSigns: inProgressSignsOf(file, text), unclosedAt: -1}
 	p.lines = make([]line, 0, strings.Count(text, "\n")+1)
@@ -143,7 +146,8 @@ func (l *line) skipIndent() {
 		case char == '>' || unicode.IsSpace(char):
 			l.indent++
 		case unicode.Is(unicode.Cf, char):
-			// Invisible characters, such as the byte order mark of a file that was pasted in, have no width.
+			// An invisible character is skipped without adding to the indentation. An example is the byte order mark of
+			// a file that was pasted in.
 		default:
 			return
 		}

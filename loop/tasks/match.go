@@ -5,9 +5,9 @@ import (
 	"slices"
 )
 
-// matchTasks works out which task of the edited list each old task has become. The result `match` has one element for
-// each old task, which is its index in `edited`, or -1 if it is gone. The result `fresh` holds the edited tasks that
-// match no old task.
+// matchTasks works out which task of the edited list each old task has become. The parameter `own` is the id of the
+// agent's task. The result `match` has one element for each old task, which is the task's index in `edited`, or -1 if
+// the task is gone. The result `fresh` holds the edited tasks that match no old task.
 func matchTasks(old, edited []*item, own string) (match []int, fresh []*item) {
 	match = slices.Repeat([]int{-1}, len(old))
 	taken := make([]bool, len(edited))
@@ -45,12 +45,13 @@ func matchTasks(old, edited []*item, own string) (match []int, fresh []*item) {
 	return match, fresh
 }
 
-// matchReworded matches a missing task with an unknown task that stands in its place, and so treats the change as a
-// rewording. It updates two slices. The slice `match` holds each old task's index in `edited`, and `taken` says which
-// edited tasks have a match.
+// matchReworded finds the tasks that the agent has reworded. It matches an old task that has no match yet with an
+// unmatched edited task at the same position. It records each match in two slices: `match` holds each old task's index
+// in `edited`, and `taken` says which edited tasks have a match.
 //
-// At the end of a section, the unknown task may instead be new, in a copy that was made before the missing task was
-// added. There the two tasks match only if the missing task is the agent's own, or if their titles are alike.
+// At the end of a section, the edited task may instead be a new task, in a copy that was made before the old task was
+// added. There the two tasks match only if the old task is the agent's own, whose id is `own`, or if their titles are
+// alike.
 func matchReworded(old, edited []*item, own string, match []int, taken []bool) {
 	// followed[i] reports that a later task in the same section has a match.
 	followed := make([]bool, len(old))

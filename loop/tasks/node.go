@@ -29,12 +29,13 @@ type node struct {
 	keySpan        span
 	// isBlockStyle is true for a YAML array or object that is laid out by indentation, not by brackets.
 	isBlockStyle bool
-	// startsAtColon is true for a YAML value whose span starts right after its key's colon, and not after a space.
+	// startsAtColon is true for a YAML value whose span starts right after its key's colon, and so includes any space
+	// after the colon. A text that replaces such a value needs a leading space.
 	startsAtColon bool
 }
 
-// ownMember returns the object's member for the first of the folded keys that the object has, or nil. If a key occurs
-// twice, the last occurrence wins.
+// ownMember returns the object's member with the first of the given names that the object has, or nil. The names must
+// be in the form that [fold] returns. If a key occurs twice, the last occurrence wins.
 func (n *node) ownMember(names ...string) *node {
 	if n == nil || n.kind != kindObject {
 		return nil

@@ -23,7 +23,7 @@ func (o Omission) String() string {
 }
 
 // Omissions returns the skipped tasks, and everything else that looks like work but is not a task. Every entry of
-// [List.Manual] is among them.
+// [List.Manual] is among them. Tasks outside the chosen group are not.
 func (l *List) Omissions() []Omission { return slices.Clone(l.omissions) }
 
 func omissionsOf(doc *document) []Omission {
@@ -50,8 +50,8 @@ func (l *line) looksLikeTask() bool {
 	if l.mark != "" || l.literal && l.role != roleIndentedCode {
 		return false
 	}
-	// A real checkbox is not read as one if it is indented as code, or preceded by colour codes pasted from a terminal.
-	// The colour codes are stripped here, so that such a line is reported too.
+	// The line is also reported if it has a real checkbox that the parser has missed. That happens if the checkbox is
+	// indented as code, or follows colour codes pasted from a terminal, so those codes are stripped first.
 	text := ansi.Strip(l.text)
 	return startsWithCheckbox(text) || !l.literal && taskLookalike().MatchString(text)
 }
@@ -78,7 +78,8 @@ func (o *outline) noteOutside(l *line) {
 
 var phaseName = lazy.Regexp(`(?i)^phase \d+(\.\d+)*`)
 
-// noteUnlistedPhases records an omission for each phase that a roadmap describes but does not have in its checklist.
+// noteUnlistedPhases records an omission for each heading such as "Phase 3" that describes a phase for which the list
+// has no checkbox.
 func (o *outline) noteUnlistedPhases() {
 	if len(o.excludedHeadings) == 0 {
 		return
@@ -94,7 +95,8 @@ func (o *outline) noteUnlistedPhases() {
 	}
 }
 
-// noteInside records an omission for each line below a task's title that looks like work but will not be done with it.
+// noteInside records an omission for each line below a task's title that looks like work but will not be done as part
+// of that task, such as a skipped step. It records nothing if the whole task is skipped.
 func (o *outline) noteInside(it *item, lines []line) {
 	for i := range lines {
 		switch l := &lines[i]; {

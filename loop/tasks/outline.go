@@ -13,7 +13,8 @@ type outline struct {
 	*page
 	doc      *document
 	headings headingPath
-	// title is the page's only level 1 heading. The word "optional" in that heading does not make tasks optional.
+	// title is the page's level 1 heading, or nil if the page has none or several. The word "optional" in that heading
+	// does not make tasks optional.
 	title *line
 	// hasListHeading reports that the tasks are under a heading such as "Tasks".
 	hasListHeading bool
@@ -87,7 +88,8 @@ func (o *outline) addTask(it *item, lines []line) {
 	o.insertionPoints[it.section] = insertionPoint{lines[len(lines)-1].end, indent}
 }
 
-// readOutside reads the first of lines, which belongs to no task.
+// readOutside records lines[0], which belongs to no task. If that line is a heading, it starts a new section, and any
+// gates that the section lists are read too.
 func (o *outline) readOutside(lines []line) {
 	l := &lines[0]
 	o.doc.surroundings = append(o.doc.surroundings, string(l.mark)+l.content())
@@ -113,8 +115,8 @@ func (o *outline) excludingHeading() *line {
 	return nil
 }
 
-// readGates adds the commands under a "Validation Commands" or "Quality Gates" heading, which is the first of lines,
-// to the list's gates.
+// readGates adds the commands under the heading lines[0] to the list's gates. It does nothing unless the heading is
+// "Validation Commands" or "Quality Gates".
 func (o *outline) readGates(lines []line) {
 	if name := fold(lines[0].text); name != "validationcommands" && name != "qualitygates" {
 		return
@@ -148,7 +150,8 @@ func (o *outline) newItem(lines []line) (*item, taskText) {
 	return it, written
 }
 
-// skipReasonOf returns the reason why a task's first line or title makes the task optional, or "" if neither does.
+// skipReasonOf returns the reason why a task is optional, or "" if it finds none. It looks for a star after the
+// checkbox on the line `head`, and checks whether the title in `text` is struck out.
 func skipReasonOf(head *line, text string) string {
 	struck, found := strings.CutPrefix(strings.TrimLeft(text, "0123456789.*_ "), "~~")
 	switch {

@@ -14,7 +14,7 @@ type Part struct {
 }
 
 // Parts splits Markdown at each heading or "Label:" line that has one of the labels, in upper or lower case. The result
-// has the text before the first label under the key "".
+// maps each label that was found to the content under it. The text before the first label is under the key "".
 func Parts(markdown string, labels ...string) map[string]Part {
 	lines := map[string][]line{}
 	current := ""

@@ -10,7 +10,7 @@ import (
 
 // An Edit is ralph's verdict on an agent's changes to a list.
 type Edit struct {
-	// Kept is the list with the agent's legal changes. It is never nil.
+	// Kept is the list with the agent's legal changes and without its illegal ones. It is never nil.
 	Kept *List
 	// Unclaimed is the same as Kept, except that the agent's task has its old status. It is never nil.
 	Unclaimed *List
@@ -39,8 +39,9 @@ func (l *List) Reconcile(edited fs.FS, own string) Edit {
 		return l.rejectCopy(edited, nil, err)
 	}
 	doc, err := readEditedCopy(edited, old)
-	// The copy is rejected if it cannot be read, or if it selects another Task Master tag. Under another tag, the same
-	// ids stand for other tasks.
+	// The agent's copy of the list is rejected if it cannot be read. A file of the tool Task Master holds one list for
+	// each tag, so the copy is also rejected if it selects another tag. Under that tag, the same ids stand for other
+	// tasks.
 	if doc == nil || doc.tag != old.tag {
 		return l.rejectCopy(edited, old.consulted, err)
 	}
@@ -72,9 +73,9 @@ func readEditedCopy(edited fs.FS, original *document) (*document, error) {
 	return src.readAs(original.format)
 }
 
-// Merge is like [List.Reconcile] for a copy that was made from `base`, an older version of the list. Changes that were
-// made to the list after that version are not treated as the agent's edits. A new task is illegal if another task has
-// taken its id in the meantime.
+// Merge is like [List.Reconcile], but for an agent's copy that was made from `base`, an older version of the list.
+// Changes that were made to the list after that version are not treated as the agent's edits. A new task is illegal if
+// another task has taken its id in the meantime.
 func (l *List) Merge(base *List, edited fs.FS, own string) Edit {
 	if edit, ok := l.quickClaim(base, edited, own); ok {
 		return edit
@@ -118,7 +119,8 @@ func (l *List) editFrom(d *difference, kept *List) Edit {
 	edit := Edit{Kept: kept, Unclaimed: kept, Claimed: d.mark == loop.Done, GaveUp: d.mark == loop.Blocked}
 	if edit.Claimed || edit.GaveUp {
 		edit.Unclaimed = l.withLegalChanges(d, false)
-		// The agent may have changed only the box or only the Status line. Marking the task makes the two agree.
+		// The task is marked again, because the agent may have changed only its checkbox or only its Status line.
+		// Marking it makes the two agree.
 		if marked, err := kept.Mark(d.mark, d.ownID); err == nil {
 			edit.Kept = marked
 		}
@@ -147,10 +149,10 @@ func (l *List) rejectCopy(edited fs.FS, consulted []string, err error) Edit {
 	return Edit{Kept: l, Unclaimed: l, Illegal: illegal}
 }
 
-// withLegalChanges writes the legal changes of a difference into the list's own text. With withStatus, that includes
-// the status of the agent's task.
+// withLegalChanges returns the list with the legal changes in d written into the list's own text. If withStatus is
+// true, the changes include the status of the agent's task.
 //
-// A change that was harmless in the agent's copy may do more in the original: notes may open a code fence, or ticks may
+// A change that was harmless in the agent's copy may do more in the original. Notes may open a code fence, or ticks may
 // finish a task whose new open step has been left out. So the result is checked, and fewer changes are tried if needed.
 func (l *List) withLegalChanges(d *difference, withStatus bool) *List {
 	var progress, notes []splice

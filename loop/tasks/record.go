@@ -19,7 +19,7 @@ type record struct {
 	style *statusStyle
 }
 
-// item reads the record as a task.
+// item reads the JSON or YAML object as a task, and returns that task.
 func (r *record) item() *item {
 	n := r.node
 	it := &item{entry: r, file: r.file, givenID: n.firstText("id"), progress: n.fingerprint(nil)}
@@ -55,8 +55,8 @@ func (r *record) item() *item {
 	return it
 }
 
-// title returns the record's "title" member. Without one, it returns the start of the record's name, description, task,
-// prompt or id, whichever it finds first.
+// title returns the record's "title" member. Without one, it returns the start of the first of these members that has
+// any text: name, description, task, prompt and id.
 func (r *record) title() string {
 	text := r.node.firstText("title", "name", "description", "task", "prompt", "id")
 	title := cleanTitle(text)
@@ -66,14 +66,15 @@ func (r *record) title() string {
 	return cmp.Or(loop.Headline(ansi.Strip(text)), title)
 }
 
-// readMembers sets the item's order, body and notes. A member that ralph does not know becomes part of the body.
+// readMembers sets the item's priority, parallel settings, body and notes from the members of the JSON or YAML object.
+// A member that ralph does not know becomes part of the body.
 func (r *record) readMembers(it *item) {
 	var body, notes []string
 	for _, member := range r.node.children {
 		switch member.foldedKey {
 		case "id", "title", "category", "tags",
 			"model", "maxiterations", "completionpromise", "dependson", "dependencies", "blockedby":
-			// These members are kept out of the prompt.
+			// These members are not added to the task's body, which goes into the agent's prompt.
 		case "priority":
 			it.priority = priorityOf(member)
 		case "parallelgroup":
@@ -126,7 +127,8 @@ func numberOf(n *node) optionalNumber {
 	return optionalNumber{value, true}
 }
 
-// countOf returns a number as a count: zero if it is missing or negative, and never more than fits into 32 bits.
+// countOf converts a number to an int. The result is zero if the number is missing or negative, and is at most
+// math.MaxInt32.
 func countOf(n optionalNumber) int { return int(min(max(n.value, 0), math.MaxInt32)) }
 
 // priorityOf reads a priority, which is a number, "P1", or a word such as "high".

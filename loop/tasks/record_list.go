@@ -82,14 +82,16 @@ func arrayOfTasks(t *tree) (*node, error) {
 		}
 		list = found
 	}
-	// The features are the list only if there are no stories or tasks. Otherwise they just describe the product.
+	// The "features" array is used as the list of tasks only if the file has no array of stories or tasks. Otherwise
+	// the features just describe the product.
 	if features := t.root.ownMember("features"); list == nil && holdsRecords(features) {
 		return features, nil
 	}
 	return list, nil
 }
 
-// otherLists returns an omission for each tag and top-level array that has open tasks but is not the list being read.
+// otherLists returns an omission for each further list in a JSON or YAML file that has open tasks. Such a list is a
+// top-level array or a tag of Task Master. The parameter `list` is the array that ralph reads, which is not reported.
 func otherLists(root, list *node) []Omission {
 	var omitted []Omission
 	for _, member := range root.children {

@@ -8,7 +8,8 @@ import (
 	"ralph/loop"
 )
 
-// flagOf returns the mark that a flag such as "passes" gives its task when it is true, or "" for any other member.
+// flagOf returns the mark that a boolean member, such as "passes" or "blocked", gives its task when it is true. It
+// returns "" for any other member.
 func flagOf(member *node) loop.Mark {
 	switch member.foldedKey {
 	case "passes", "passed", "completed", "complete", "done":
@@ -104,7 +105,8 @@ func statusStyleOf(records []*node) *statusStyle {
 	return d
 }
 
-// statusWord returns the value to write for a mark, in the list's own words and with the quotes of the old value.
+// statusWord returns the JSON or YAML value to write for a mark. It uses the list's own word for that mark if there is
+// one, and the same quotes as the value `old`, which may be nil.
 func (r *record) statusWord(old *node, mark loop.Mark) string {
 	word, _ := defaultWord(mark)
 	return r.quoteLike(old, cmp.Or(r.style.words[mark], inCaseOf(old.scalar(), word)))
@@ -213,7 +215,8 @@ func (r *record) copyProgress(edited entry, withStatus bool) []splice {
 		}
 	}
 
-	// Steps are matched by their text. The status of a step is always copied, because it cannot finish the task.
+	// The progress of each step is copied from the edited step with the same text. A step's status is copied even if
+	// withStatus is false, because in a JSON or YAML list the steps cannot finish the task.
 	editedSteps := newQueueSet(from.steps(), func(step *node) string { return step.fingerprint(isEditedProgress) })
 	for _, step := range r.steps() {
 		if other, ok := editedSteps.pop(step.fingerprint(isOldProgress)); ok {

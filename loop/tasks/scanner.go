@@ -21,7 +21,8 @@ const (
 	roleComment
 )
 
-// blockQuote is the value that stands for a block quote in [scanner.open], where other values are list items.
+// blockQuote is the value that stands for a block quote in [scanner.open]. Every other value there stands for a list
+// item.
 const blockQuote = 0
 
 // A scanner finds the role of each line of Markdown. It follows CommonMark, except where CommonMark would hide a task
@@ -33,8 +34,8 @@ const blockQuote = 0
 //   - A comment that starts in a list item continues after the item ends. A code fence does too, up to the next box.
 //   - HTML other than comments hides nothing.
 type scanner struct {
-	// open holds the block quotes and list items around the current line, outermost first. Each element is blockQuote,
-	// or the number of columns by which a list item indents its content.
+	// open is a stack of the block quotes and list items around the current line, outermost first. Each element is
+	// blockQuote, or the number of columns by which a list item indents its content.
 	open []int
 	// last is the role of the previous line. emptyItem reports that the previous line had only a list marker.
 	last      role
@@ -109,7 +110,8 @@ func (s *scanner) readLiteral(rest string, kept int) role {
 }
 
 // readBlocks opens the block quotes and list items that start in the text `rest`, and returns the role of the text
-// inside them. It also reports whether a list item has started.
+// inside them. It also reports whether a list item has started. The parameters `rest` and `kept` are the results of
+// [scanner.enter] for the line.
 func (s *scanner) readBlocks(rest string, kept int) (r role, item bool) {
 	inParagraph := s.last == roleParagraph
 	setApart := (s.last == roleBlank || s.last == roleIndentedCode) && !s.inList()
@@ -140,7 +142,8 @@ func (s *scanner) readBlocks(rest string, kept int) (r role, item bool) {
 		inParagraph = false
 	}
 
-	// A paragraph may continue in a line that omits the indentation or ">" of its containers, which then stay open.
+	// The record of open block quotes and list items is updated, unless this line continues a paragraph. Such a line
+	// may omit the indentation or the ">", and still be inside the same quotes and items.
 	r = s.readLeaf(indent, body)
 	if r != roleParagraph || !inParagraph {
 		s.open = open
@@ -148,7 +151,8 @@ func (s *scanner) readBlocks(rest string, kept int) (r role, item bool) {
 	return r, item
 }
 
-// itemWidth returns where the content of a list item starts, counted from its marker.
+// itemWidth returns the number of columns from the start of a list item's marker to the start of its content. The text
+// `body` begins with the marker, and `marker` is the marker's length.
 func itemWidth(body string, marker int) int {
 	gap, content := splitIndent(body[marker:])
 	if content == "" || gap > 4 {

@@ -9,7 +9,8 @@ import (
 )
 
 // schedule sets each task's Priority and Stage. Tasks are ordered by parallel group, and then by priority. A task with
-// no group is ordered as if it were in the group of the task before it, and a task with no priority comes last.
+// no group is ordered as if it were in the group of the task before it. A task with no priority comes last in its
+// group.
 func schedule(items []*item) {
 	type place struct{ group, priority float64 }
 	compare := func(a, b place) int {

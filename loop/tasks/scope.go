@@ -24,13 +24,14 @@ type scope struct {
 }
 
 const (
-	// wordGap lets one pattern match "DO NOT touch", "**DO NOT** touch" and the key doNotTouch.
+	// wordGap matches what may stand between two words. It lets one pattern match "DO NOT touch", "**DO NOT** touch"
+	// and the key doNotTouch.
 	wordGap = `[*_ -]*`
 	toEdit  = `(?:modify|change|edit|touch|alter)(?:(?: or |/)(?:modify|change|edit|touch|alter|create|delete))?`
 )
 
-// scopeLabel matches the start of a sentence about scope. Group 1 matches "ONLY modify" and its variants, group 2
-// matches "DO NOT touch", and group 3 matches labels such as "Create:".
+// scopeLabel matches the start of a sentence that says which files a task may change. Group 1 matches "ONLY modify" and
+// its variants, group 2 matches "DO NOT touch", and group 3 matches labels such as "Create:".
 var scopeLabel = lazy.Regexp(`(?i)^[^\pL\pN` + "`" + `]*(?:(?:scope|important|constraints?)[*_]*:[*_ ]*)?` +
 	`(?:you )?(?:must |may |should |can )?(?:` +
 	`(only` + wordGap + toEdit + `|` + toEdit + wordGap + `only)|` +
@@ -95,7 +96,8 @@ func isException(text string) bool {
 	return len(said) > 0 && slices.Contains(starts, said[0])
 }
 
-// apply sets the task's Only, Forbidden and Files. A task may always change the files that its Files field names.
+// apply sets the task's Only, Forbidden and Files. If an "ONLY modify" line limits the task, the paths in the task's
+// Files field are allowed too.
 func (s *scope) apply(task *loop.Task) {
 	if s.limited {
 		task.Files = distinct(slices.Concat(task.Files, s.only, s.also))
@@ -103,8 +105,8 @@ func (s *scope) apply(task *loop.Task) {
 	if len(s.only) > 0 && !s.vague {
 		task.Only = task.Files
 	}
-	// If a task is told to modify a file in a forbidden folder, only the rest of the folder is meant. The list of
-	// forbidden paths cannot express that, so the folder is dropped.
+	// A forbidden folder is dropped if an "ONLY modify" line names a file in it. The ban is then meant only for the
+	// rest of the folder, which the list of forbidden paths cannot express.
 	task.Forbidden = distinct(slices.DeleteFunc(s.forbidden, func(name string) bool {
 		folder := strings.TrimRight(name, "/*") + "/"
 		return slices.ContainsFunc(s.only, func(file string) bool { return strings.HasPrefix(file+"/", folder) })
@@ -165,7 +167,7 @@ func isPath(name string, inCode bool) bool {
 		nested && (inCode || among(sourceFolders, top) || strings.HasSuffix(name, "/") || strings.HasSuffix(name, "*"))
 }
 
-// These lists of well-known extensions, files and folders separate a path from a symbol such as config.timeout.
+// These lists of well-known extensions, files and folders help to tell a path from a symbol such as config.timeout.
 const (
 	fileExtensions = `astro bash bat c cc cfg cjs clj cmake conf cpp cs csproj css csv dart env erb ex exs go gradle
 		graphql h hpp hs html ini ipynb java js json jsonc jsonl jsx kt kts less lock lua md mdx mjs mk mod mts nix php

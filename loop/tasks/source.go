@@ -25,7 +25,7 @@ const (
 	maxPieces = 1_000_000
 )
 
-// An address says which list to read.
+// An address says which task list to read, which group of it to select, and whether the list may be empty.
 type address struct {
 	name, group string
 	mayBeEmpty  bool
@@ -64,7 +64,8 @@ func openSource(fsys fs.FS, at address) (*source, error) {
 	}
 
 	info, err := fs.Stat(fsys, src.name)
-	// Git and ralph's trusted copies do not store empty folders. In such a copy, a missing folder is an empty list.
+	// If the list is read from a stored copy and may be empty, a missing folder is read as an empty list. The reason is
+	// that git and ralph's trusted copies do not store empty folders.
 	if _, isCopy := fsys.(Files); isCopy && err != nil && at.mayBeEmpty && path.Ext(src.name) == "" {
 		return openSource(fstest.MapFS{src.name: {Mode: fs.ModeDir}}, at)
 	}

@@ -30,7 +30,7 @@ func markOf(status string) loop.Mark {
 }
 
 // isQualified reports whether a status that starts with a word for "done" goes on to take it back, as in "done when
-// tests pass", "completed 2 of 5" and "[ ] Done". "Done as of May" is not qualified.
+// tests pass", "completed 2 of 5" and "[ ] Done". It is false for "Done as of May".
 func isQualified(status string) bool {
 	status, _ = splitStatus(status)
 	said := words(status)

@@ -8,8 +8,9 @@ import (
 	"ralph/loop"
 )
 
-// A taskFile is a task that has a whole Markdown file to itself. The status is in the front matter, or else in a Status
-// line. A task file with neither is done when it has boxes and all of them are ticked.
+// A taskFile is a task that has a whole Markdown file to itself. Its status is read from the front matter, or from a
+// Status line if the front matter gives none. A file with neither is done when it has checkboxes and all of them are
+// ticked.
 type taskFile struct {
 	// front is the front matter, or nil if the file has none.
 	front *record
@@ -78,8 +79,8 @@ func taskIn(p *page) *item {
 	return it
 }
 
-// newStatusOffset returns where a new Status line goes in a task file: below the "#" heading that opens the file, or
-// else after the last line.
+// newStatusOffset returns the offset at which a new Status line goes in a task's own file. If the file opens with a "#"
+// heading, the line goes below that heading. Otherwise it goes after the last line.
 func newStatusOffset(p *page) int {
 	if len(p.lines) == 0 {
 		return len(p.text)

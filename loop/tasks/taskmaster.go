@@ -11,8 +11,9 @@ import (
 	"ralph/loop"
 )
 
-// arrayOfTag returns the tasks of the chosen Task Master tag, and records the tag's name in doc. A tag is a top-level
-// object with an array of tasks. If the file has no tags, arrayOfTag returns nil.
+// arrayOfTag returns the array of tasks of one tag in a file of the tool Task Master, and records the tag's name in
+// doc. A tag is a top-level object with an array of tasks. The user may choose the tag with --group. If the file has no
+// tags, arrayOfTag returns nil.
 func arrayOfTag(src *source, t *tree, doc *document) (*node, error) {
 	var tags []*node
 	var names []string

@@ -16,8 +16,8 @@ type quickTick struct {
 	text string
 }
 
-// quickTicksOf returns, for each item, the edit that marks it as done without parsing the list again. It returns nil
-// for a folder, whose tasks are in separate files.
+// quickTicksOf returns, for each item, the edit that marks it as done without parsing the list again. An item that has
+// no such edit gets the zero value. The result is nil for a folder, whose tasks are in separate files.
 func quickTicksOf(doc *document) []quickTick {
 	if doc.src.isDir {
 		return nil

@@ -66,8 +66,8 @@ func (it *item) readBoldTitle(text string) {
 	if strings.TrimSpace(after) != "" {
 		it.Body = strings.TrimLeft(after, "-–—: ")
 	}
-	// A bold number, as in "**2.1** Read the file", becomes the task's id. It is not enough for a title, so the text
-	// after it joins the title.
+	// A bold number, as in "**2.1** Read the file", becomes the task's id unless the task already has one. A number
+	// alone is not enough for a title, so the text after it joins the title.
 	if it.Body != "" && strings.Trim(it.Title, "0123456789.") == "" {
 		it.givenID = it.baseID()
 		it.Title += " " + it.Body

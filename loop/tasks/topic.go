@@ -17,7 +17,8 @@ const (
 	topicReference       // The section has details of the tasks, or work for later.
 )
 
-// Each pattern must match a whole heading, so that "Search criteria" and "Order details" are ordinary headings.
+// These patterns recognise headings that say what the checkboxes below them are. Each must match a whole heading, so
+// that "Search criteria" and "Order details" are ordinary headings.
 var (
 	listHeading = lazy.Regexp(
 		`^(implementation |development )?(tasks|task list|task breakdown|phases|to ?do)( (and )?sub ?tasks)?$`)
@@ -43,7 +44,8 @@ func topicOf(heading *line) topic {
 	return topicOther
 }
 
-// A heading is a line that opens a section, with what it says about that section.
+// A heading is a Markdown line that opens a section, together with what that line says about the checkboxes in the
+// section.
 type heading struct {
 	*line
 	topic            topic
@@ -62,8 +64,9 @@ func (t headingPath) enter(l *line) headingPath {
 	return append(t.leave(l.level), heading{line: l, topic: topicOf(l), manual: isManual(l), optional: isOptional(l)})
 }
 
-// outsideList returns the heading that puts the current section outside the list of tasks, or nil. A heading for
-// criteria always does. A heading for details or a backlog does unless it is below a heading such as "Tasks".
+// outsideList returns the heading that keeps the checkboxes of the current section from being tasks, or nil if there is
+// none. A heading such as "Acceptance criteria" always has that effect. A heading such as "Details" or "Backlog" has it
+// unless it is below a heading such as "Tasks".
 func (t headingPath) outsideList() *line {
 	for i, h := range t {
 		if h.topic == topicCriteria || h.topic == topicReference && !t[:i].inList() {

@@ -7,7 +7,8 @@ import (
 	"ralph/loop/jsontext"
 )
 
-// maxDepth limits nesting: of values in JSON and YAML, of Markdown lists and quotes, and of Beads parents.
+// maxDepth limits how deeply things may be nested. It applies to values in JSON and YAML, to Markdown lists and quotes,
+// and to the parents of an issue in a Beads file.
 const maxDepth = 64
 
 var errTooDeep = loop.Problemf("values are nested more than 64 deep").Fix("flatten them")
@@ -16,14 +17,16 @@ var errTooDeep = loop.Problemf("values are nested more than 64 deep").Fix("flatt
 type tree struct {
 	file, text string
 	isYAML     bool
-	// hasAliases is true for YAML with aliases, where changing one value may change several tasks.
+	// hasAliases is true for a YAML file that uses aliases. In such a file, changing one value may change several
+	// tasks.
 	hasAliases bool
 	root       *node
 }
 
 func (t *tree) raw(s span) string { return t.text[s.start:s.end] }
 
-// portable returns the text of a node in a form that is valid at any place in a file of the same language.
+// portable returns the text of a node in a form that can be inserted at any place in another file of the same format,
+// which is JSON or YAML.
 func (t *tree) portable(n *node) string {
 	raw := t.raw(n.span)
 	if !t.isYAML || n.kind == kindString && raw == n.text && !strings.ContainsAny(raw, ",[]{}") {
@@ -32,7 +35,7 @@ func (t *tree) portable(n *node) string {
 	return n.inline()
 }
 
-// quoteLike returns a word as a string value, with the same kind of quotes as the old value. old may be nil.
+// quoteLike returns a word as a JSON or YAML string, with the same kind of quotes as the value `old`, which may be nil.
 func (t *tree) quoteLike(old *node, word string) string {
 	switch {
 	case !t.isYAML || old != nil && strings.HasPrefix(t.raw(old.span), `"`):
@@ -43,7 +46,7 @@ func (t *tree) quoteLike(old *node, word string) string {
 	return word
 }
 
-// set returns the splice that gives an object's member a value. A missing member is added last, in the layout of the
+// set returns the text edit that gives an object's member a value. A missing member is added last, in the layout of the
 // member before it. The object must have at least one member.
 func (t *tree) set(obj *node, key, value string) splice {
 	if old := obj.ownMember(fold(key)); old != nil {
@@ -80,7 +83,8 @@ func (t *tree) spaceBefore(offset int) string {
 	return space
 }
 
-// appendElement returns the splice that appends an element of another tree to an array. The array must not be empty.
+// appendElement returns the text edit that appends `element`, a value from the file `from`, to the array `list`. The
+// array must not be empty.
 func (t *tree) appendElement(list *node, from *tree, element *node) splice {
 	last := list.children[len(list.children)-1]
 	eol := newline(t.text)

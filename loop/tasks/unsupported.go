@@ -39,7 +39,8 @@ func refuseGSDPhase(p *page) error {
 	return unsupportedError(p.file, "a GSD phase plan", "name the project's ROADMAP.md instead")
 }
 
-// refuseSpecFolder refuses a folder whose files are the parts of one specification, and not one task each.
+// refuseSpecFolder returns an error if the files in a folder are the parts of one specification, such as design.md and
+// tasks.md, and not one task each.
 func refuseSpecFolder(dir string, files []string) error {
 	has := func(name string) bool { return slices.Contains(files, path.Join(dir, name)) }
 	parts := []string{"requirements.md", "design.md", "spec.md", "proposal.md"}

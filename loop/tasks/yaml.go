@@ -73,7 +73,8 @@ type yamlReader struct {
 	comments             []string
 	// aliasDepth counts the aliases that are being expanded at the moment.
 	aliasDepth int
-	// expandedBytes estimates how much all expanded aliases have added, so that a small file cannot fill the memory.
+	// expandedBytes estimates how many bytes the expansion of YAML aliases has added. It is checked against a limit, so
+	// that a small file cannot fill the memory.
 	expandedBytes int
 	err           error
 }
@@ -147,7 +148,8 @@ func (r *yamlReader) scalar(n *node, y *yaml.Node, indent int) {
 	if r.aliasDepth > 0 {
 		return
 	}
-	// An anchor stays outside the span, so that replacing the value keeps the anchor.
+	// A YAML anchor such as "&name" is left out of the value's byte range, so that replacing the value keeps the
+	// anchor.
 	if after, ok := strings.CutPrefix(r.text[n.start:], "&"+y.Anchor+" "); ok && y.Value != "" {
 		n.start = len(r.text) - len(strings.TrimLeft(after, " "))
 	}
@@ -190,8 +192,8 @@ func (r *yamlReader) member(yamlKey, yamlValue *yaml.Node, depth int) *node {
 		n.foldedKey = key.text
 	}
 
-	// If the value is empty or an indented block, its span starts right after the key's colon, so that a new value can
-	// be written on the key's line.
+	// If the value is empty or an indented block, its byte range is made to start right after the key's colon, so that
+	// a new value can be written on the key's line.
 	if r.aliasDepth == 0 && (n.isBlockStyle || n.start == n.end) {
 		colon := key.end + strings.IndexByte(r.text[key.end:max(key.end, n.start)], ':') + 1
 		if !n.isBlockStyle {
@@ -235,7 +237,8 @@ func (r *yamlReader) scalarEnd(y *yaml.Node, start, indent int) int {
 		return start + len(y.Value)
 	}
 
-	// Any other scalar extends over the following lines that are indented further than its parent.
+	// The scalar is neither quoted nor a plain value on one line. It therefore extends over the following lines that
+	// are indented further than its parent.
 	end := lineEnd(r.text, start)
 	for next := nextLine(r.text, end); next < len(r.text); {
 		stop := lineEnd(r.text, next)

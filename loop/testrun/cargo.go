@@ -16,7 +16,8 @@ var docTestLine = lazy.Regexp(` \(line \d+\)`)
 type cargoParser struct {
 	*collector
 	tests results
-	// place is the file of an integration test, or the name of a crate. It is empty if cargo runs with --quiet.
+	// place names the test binary that is running. It is the file of an integration test, or the name of the crate for
+	// unit tests. It is empty if cargo has printed no "Running" line for the binary, as with --quiet.
 	place string
 	// inBinary is true while a test binary runs.
 	inBinary bool
@@ -66,8 +67,8 @@ func cargoPlace(text string) string {
 func (p *cargoParser) readTests(l line) {
 	switch {
 	case l.raw == "failures:":
-		// This line occurs twice: before the output of the failed tests, and before their names. Only the second
-		// starts the real list, so any failures that were collected after the first are dropped.
+		// The line "failures:" occurs twice: before the output of the failed tests, and before their names. Only the
+		// second starts the real list, so any failures that were collected after the first are dropped.
 		p.inDetails = true
 		p.inFailureList = true
 		p.tests = p.tests[:len(p.tests)-p.tests.count(Failed)]
@@ -99,7 +100,8 @@ func (p *cargoParser) addTest(name string, outcome Outcome) {
 	}
 }
 
-// abandon resets the parser. If a binary was running, it crashed before its summary, and its run is incomplete.
+// abandon resets the parser. If a test binary was still running, that binary crashed before its summary, so abandon
+// first records an incomplete run for it.
 func (p *cargoParser) abandon() {
 	if p.inBinary {
 		p.add(run{runner: Cargo, incomplete: true})

@@ -17,7 +17,8 @@ const (
 	groupSeparator = " > "
 )
 
-// results is a list of tests that stops growing at maxNames, or at maxNames+maxFailures for failures.
+// results is a list of test results that stops growing at maxNames entries. Failures can still be added until it has
+// maxNames+maxFailures entries.
 type results []Test
 
 func (r *results) add(name, place string, outcome Outcome) {
@@ -56,21 +57,21 @@ type run struct {
 	runner                  Runner
 	tests                   results
 	passed, failed, skipped int
-	// ran is the number of tests that passed or failed. counted reports that the number is known.
+	// ran is the number of tests that passed or failed. The field `counted` reports whether that number is known.
 	ran     int
 	counted bool
 	// hasUncounted reports that tests may have run which the output neither names nor counts.
 	hasUncounted bool
 	// incomplete reports that there may be failures which the output neither names nor counts.
 	incomplete bool
-	// repeatsNames reports that the runner names a test once for each thing that goes wrong in the test.
+	// repeatsNames reports that the test runner names a test once for each thing that goes wrong in the test.
 	repeatsNames bool
 	// stopped holds the files, packages or groups in which the test runner gave up early. The entry "" stands for the
 	// whole run.
 	stopped []string
 }
 
-// setCounts stores the numbers from a runner's summary.
+// setCounts stores the numbers from a test runner's summary.
 func (r *run) setCounts(passed, failed, skipped int) {
 	r.passed, r.failed, r.skipped = passed, failed, skipped
 	r.ran = passed + failed
@@ -89,7 +90,8 @@ func (r *run) tally(outcome Outcome) {
 	}
 }
 
-// unbuiltRun returns a run that ended with an error in building or loading, before any test could start.
+// unbuiltRun returns the result of a test runner that failed to build or load the tests, before any of them could
+// start. The parameter `name` says what could not be built.
 func unbuiltRun(runner Runner, name string) run {
 	r := run{runner: runner}
 	r.tests.add(name, "", Unbuilt)
@@ -102,8 +104,8 @@ type collector struct {
 	dirs []string
 	sum  Report
 
-	// ran is the total number of tests that passed or failed. counted reports that some run has given such a number.
-	// hasUncounted reports that tests may have run which the output neither names nor counts.
+	// ran is the total number of tests that passed or failed. The field `counted` reports that at least one test runner
+	// has given such a number. hasUncounted reports that tests may have run which the output neither names nor counts.
 	ran                   int
 	counted, hasUncounted bool
 	// hasRuns reports that at least one run has been added.
@@ -116,7 +118,7 @@ type collector struct {
 	summaries int
 }
 
-// add adds a run whose summary has just been read.
+// add adds the results of a test runner whose summary has just been read, and counts that summary in c.summaries.
 func (c *collector) add(r run) {
 	c.summaries++
 	c.addLate(r)
@@ -165,7 +167,8 @@ func (c *collector) keep(test Test) {
 	}
 }
 
-// withOneFailureEach returns the results, keeping only the last failure for each name that has any failure.
+// withOneFailureEach returns the results with only one entry for each test that has failed, which is its last failure.
+// The results of the other tests are all kept.
 func withOneFailureEach(tests results) results {
 	lastFailure := map[string]int{}
 	for i, test := range tests {

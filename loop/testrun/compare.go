@@ -6,19 +6,20 @@ import (
 	"strings"
 )
 
-// A Difference names the tests whose outcome differs between two runs. Each list is sorted. If a test is fixed or
-// broken together with a subtest, only the subtest is named. If a test is gone together with its subtests, only the
-// parent test is named.
+// A Difference names the tests whose outcome differs between two runs of a gate. Each list is sorted. If a test is
+// fixed or broken together with a subtest, only the subtest is named. If a test is gone together with its subtests,
+// only the parent test is named.
 type Difference struct {
-	// Fixed holds the tests that failed or were not built, and now pass. If the later run does not name its passes, a
-	// test counts as fixed when it is no longer among the failures. A deleted test then looks fixed too, and only the
-	// count of tests shows the difference.
+	// Fixed holds the tests that failed or were not built in the earlier run, and pass in the later run. If the later
+	// run does not name its passing tests, a test is taken as fixed when it is missing from the failures. A deleted
+	// test then looks fixed too, and only the number of tests shows the difference.
 	Fixed []string `json:"fixed,omitempty"`
 	// Broken holds the tests that fail or do not build in the later run, but did not do so in the earlier run. That
 	// includes a new test that fails, but not a test that the earlier run could not build or did not reach.
 	Broken []string `json:"broken,omitempty"`
-	// Gone holds the tests that passed, and are now skipped or missing. A missing test counts only if its file was
-	// built and the run did not stop before it.
+	// Gone holds the tests that passed in the earlier run, and are skipped or missing in the later run. A missing test
+	// is left out if its file was not built, or if the run stopped before it. Gone is empty unless both runs name all
+	// their passing tests.
 	Gone []string `json:"gone,omitempty"`
 }
 
@@ -79,7 +80,7 @@ type index struct {
 	// unbuilt holds the files and packages that did not build. stopped holds those in which a test runner gave up
 	// early.
 	unbuilt, stopped map[Scope]bool
-	// unbuiltCount holds the number of Unbuilt results of each runner.
+	// unbuiltCount holds the number of Unbuilt results of each test runner.
 	unbuiltCount map[Runner]int
 }
 
@@ -138,7 +139,8 @@ func (x index) isInUnbuiltFile(test Test) bool {
 	return x.unbuilt[Scope{Runner: test.Runner}] || within(test, x.unbuilt)
 }
 
-// isInRepairedFile reports whether a test of a later run may be in a file that was not built in this run.
+// isInRepairedFile reports whether a test of the run `later` may be in a file that did not build in the earlier run x.
+// If the test's file is unknown, `later` must also have fewer Unbuilt results than x.
 func (x index) isInRepairedFile(later index, test Test) bool {
 	return x.isInUnbuiltFile(test) &&
 		(test.Place != "" || x.unbuiltCount[test.Runner] > later.unbuiltCount[test.Runner])
@@ -156,8 +158,8 @@ func (x index) neverRan(runner Runner) bool {
 	return len(x.runners) > 0 && !slices.Contains(x.runners, runner) && len(x.failing)+len(x.unbuilt) > 0
 }
 
-// within reports whether a test is in one of the scopes. A scope may be the test's file or package, one of its groups,
-// or a Python or Java package or folder that contains its file.
+// within reports whether a test is in one of the scopes. A scope may be the test's file or package, a group that
+// contains the test, or a Python or Java package or folder that contains the test's file.
 func within(test Test, scopes map[Scope]bool) bool {
 	if len(scopes) == 0 {
 		return false

@@ -28,16 +28,17 @@ var (
 
 	substitution = lazy.Regexp("\\$\\(([^()]*)\\)|`([^`]*)`")
 	commandEnd   = lazy.Regexp(`&&|\|\||[;\n]`)
-	// runsTests matches a command that is a test runner or may start one, and the end of a group of shell commands.
+	// runsTests matches a command that is a test runner or may start one. It also matches the end of a group of shell
+	// commands, such as "done" or ")", because the group may contain a test runner.
 	runsTests = lazy.Regexp(`\bgo +test\b|\bpy\.?test\b|\b(?:g?make|npm|pnpm|yarn|sh|bash|exec)\b|\.sh\b|` +
 		`^[\s@-]*(?:\./|"?\$|(?:done|fi|esac)\b)|[)}]\s*$`)
 )
 
-// Env returns the environment variables that make a gate's test runners print the name of every test, without changing
-// whether the gate passes. Each value includes what `environ` already has in that variable.
+// Env returns the environment variables that make go test and pytest print the name of every test in a gate, without
+// changing whether the gate passes. Each value includes what `environ` already has in that variable.
 //
-// A test runner gets no variable if gateText does not mention it, if the gate examines its output, or if the gate uses
-// the variable itself.
+// A test runner gets no variable if gateText does not mention it, if the gate examines its output, if the gate uses the
+// variable itself, or if the user has already chosen flags that control this output.
 func Env(gateText string, environ []string) []string {
 	if !strings.Contains(gateText, "test") {
 		return nil
@@ -73,7 +74,8 @@ func goEnv(text string, environ []string) []string {
 // not needed or would not work.
 func pytestEnv(text string, environ []string) []string {
 	calls := pytestCall().FindAllString(text, -1)
-	// pytest obeys only the last -r, so a -r on the command line would override the variable.
+	// No variable is set if the gate does not call pytest, or if a call has its own -r flag. pytest obeys only the last
+	// -r, so that flag would override the variable.
 	if len(calls) == 0 || slices.ContainsFunc(calls, pytestReportFlag().MatchString) {
 		return nil
 	}
@@ -94,8 +96,9 @@ func Refused(line string) bool {
 	return strings.Contains(line, goVerbose) && contains(line, "not defined", "unknown", "unrecognized")
 }
 
-// flatten joins continued lines, and replaces each command substitution with a plain variable. The result `captured`
-// reports that a substitution may run tests, in which case the gate examines their output.
+// flatten simplifies a gate's shell text. It joins continued lines, and replaces each command substitution with a plain
+// variable. The result `captured` reports that a substitution may run tests, in which case the gate examines their
+// output.
 func flatten(gateText string) (text string, captured bool) {
 	text = strings.ReplaceAll(gateText, "\\\n", " ")
 	for substitution().MatchString(text) {

@@ -14,13 +14,15 @@ const maxFilter = 16 << 10
 
 var (
 	goTestFunc = lazy.Regexp(`(?m)^func +((?:Test|Example|Fuzz)[\pL\pN_]*) *\(`)
-	// goIndirectTests matches code that takes effect in the tests of other files, as testify's suites and Ginkgo do.
+	// goIndirectTests matches Go test code that takes effect through the tests in other files. That is a test method of
+	// a testify suite, an init or TestMain function, or the `var _ =` with which Ginkgo declares tests.
 	goIndirectTests = lazy.Regexp(`(?m)^func +\([^)]*\) *Test|^func +(?:init|TestMain)\(|^var +_ += `)
 	goRunFlag       = lazy.Regexp(`(?:^|\s)--?(?:test\.)?run[\s=]`)
 )
 
-// goFilter returns a GOFLAGS variable that makes go test run only the tests in the files that `concerned` lists. It
-// returns nil if such a filter could change anything else that the gate does.
+// goFilter returns a GOFLAGS variable that makes go test run only the tests in the files that `concerned` lists. If
+// such a file may affect the other tests of its package, those tests run too. goFilter returns nil if the gate runs no
+// such tests, or if the filter could change anything else that the gate does.
 func goFilter(fsys fs.FS, cases, concerned []string, gateText string, environ []string) []string {
 	if !slices.ContainsFunc(concerned, isGo) || !goTestCall().MatchString(gateText) {
 		return nil
@@ -58,7 +60,8 @@ func goFilter(fsys fs.FS, cases, concerned []string, gateText string, environ []
 }
 
 // goSources returns the text of the Go files that `concerned` lists. If one of them has no tests of its own, or affects
-// the tests in other files, the text of all test files in its package is returned too.
+// the tests in other files, the text of all test files in its package is returned too. The parameter `cases` lists all
+// the files that hold tests.
 func goSources(fsys fs.FS, cases, concerned []string) (sources []string) {
 	whole := map[string]bool{}
 	for _, file := range concerned {

@@ -36,7 +36,7 @@ type goParser struct {
 	summary          gotestsum
 }
 
-// A goPackage is the run of one package's tests.
+// A goPackage holds the results of one Go package's tests while the output of go test is being read.
 type goPackage struct {
 	run
 	verbose bool
@@ -44,9 +44,10 @@ type goPackage struct {
 	running map[string]bool
 	// finished reports that the test binary reached its end, and did not crash.
 	finished bool
-	// lastFailed is the name of the last top-level test in output without -v, which lists only failures.
+	// lastFailed is the name of the top-level test that was last reported as failed. It is set only for output without
+	// -v, where it helps to recognise the results of that test's subtests.
 	lastFailed string
-	// lastLine is the "FAIL" line that ends the package, as a JSON event has delivered it.
+	// lastLine is the "FAIL" line that ends the package's output. It is set only for the output of go test -json.
 	lastLine string
 }
 
@@ -115,8 +116,8 @@ func (p *goParser) take(l line, whole string) (shown string, taken bool) {
 	return p.unlessHidden(whole), true
 }
 
-// unlessHidden returns the text, or "" if it was ralph that turned -v on. Callers pass it text that go test prints only
-// with -v.
+// unlessHidden returns `text`, or "" if it was ralph that turned -v on. Callers pass it output that go test prints only
+// with -v, so the user does not see output that they did not ask for.
 func (p *goParser) unlessHidden(text string) string {
 	if p.addedVerbose {
 		return ""
@@ -301,8 +302,9 @@ func (p *goParser) end() (shown string) {
 	if p.current.verbose || len(p.packages) > 0 {
 		p.add(run{runner: Go, incomplete: true})
 	}
-	// A package that named no test may still have run some, so the run is marked as uncounted. The exception is when
-	// ralph's -v has taken effect. Such a package then ran no tests, as when its TestMain exits at once.
+	// If a package has ended without naming its tests, the report says that tests may have run which were not counted.
+	// That is not done if the -v that ralph added has taken effect. Such a package then ran no tests, as when its
+	// TestMain exits at once.
 	if p.hasUnnamedPasses && (!p.addedVerbose || !p.verbose) {
 		p.add(run{runner: Go, hasUncounted: true})
 	}

@@ -15,7 +15,8 @@ func (g *gotestsum) take(l line) (ended *run, taken bool) {
 		r := run{runner: Go, tests: g.tests}
 		failed := countOf(l.raw, "failure", "failures")
 		skipped := countOf(l.raw, "skipped")
-		// gotestsum counts a package that did not build as a failure, but not as a test.
+		// The packages that did not build are counted apart, because gotestsum includes each of them in its number of
+		// failures, but not in its number of tests.
 		unbuilt := g.tests.count(Unbuilt)
 		r.setCounts(max(countOf(l.raw, "tests")+unbuilt-failed-skipped, 0), failed, skipped)
 		r.ran -= unbuilt

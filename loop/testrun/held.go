@@ -44,7 +44,7 @@ func (h *heldOutput) release(test string) string {
 	return string(output)
 }
 
-// releaseAll returns the output of the tests that never ended.
+// releaseAll returns all the output that is still held, and forgets it. That output comes from tests that never ended.
 func (h *heldOutput) releaseAll() string {
 	var all strings.Builder
 	for _, test := range slices.Sorted(maps.Keys(h.byTest)) {

@@ -10,13 +10,13 @@ import (
 	"github.com/joshdk/go-junit"
 )
 
-// JUnit is any runner that writes JUnit XML files.
+// JUnit is any test runner that writes JUnit XML files.
 const JUnit Runner = "junit"
 
 const (
 	// maxMentioned limits how many paths of XML files are taken from a gate's output.
 	maxMentioned = 100
-	// maxFolders and maxDepth limit how many folders are searched for reports, and how deep.
+	// maxFolders limits how many folders are searched for JUnit reports, and maxDepth limits how deep the search goes.
 	maxFolders = 500
 	maxDepth   = 3
 )
@@ -38,8 +38,9 @@ func xmlPaths(text string) (paths []string) {
 // addJUnitReports finds the JUnit reports that a gate has written, and adds their tests to the collector. The parameter
 // `mentioned` holds the XML files that the gate's output has named.
 //
-// If a test runner was recognised in the output, a report most likely repeats that runner's tests, and is used only to
-// check that no failure was missed. The reports of Maven and Gradle are always added, because their output is not read.
+// If a test runner was recognised in the output, a report most likely repeats the same tests, and is used only to check
+// that no failure was missed. The reports of Maven and Gradle are always added, because ralph does not parse the output
+// of those programs.
 func addJUnitReports(c *collector, gate Gate, mentioned []string) {
 	search := junitSearch{fsys: gate.Files}
 	search.module(".", 0)
@@ -60,7 +61,8 @@ func addJUnitReports(c *collector, gate Gate, mentioned []string) {
 	}
 }
 
-// readReports reads JUnit files as one run. found is false if none of the files is a report that the gate has written.
+// readReports reads JUnit files, and returns all their results as one run. The result `found` is false if none of the
+// files is a report that the gate has written.
 func readReports(gate Gate, files []string) (all run, found bool) {
 	all = run{runner: JUnit, counted: true}
 	slices.Sort(files)

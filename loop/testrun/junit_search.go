@@ -6,10 +6,11 @@ import (
 	"slices"
 )
 
-// A junitSearch looks for XML files in the folders where runners put their reports.
+// A junitSearch looks for XML files in the folders where test runners put their reports.
 type junitSearch struct {
 	fsys fs.FS
-	// buildReports holds the files in the report folders of Maven and Gradle, and others holds all other XML files.
+	// buildReports holds the files in the report folders of Maven and Gradle. The field `others` holds all other XML
+	// files that were found.
 	buildReports, others []string
 	// listed counts the folders that have been listed.
 	listed int

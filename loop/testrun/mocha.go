@@ -30,11 +30,12 @@ type mochaParser struct {
 	suites []string
 	// titles holds the indented lines since the last result. Each may be a suite's title or a test's output.
 	titles []title
-	// suiteMayStart is true where a top-level suite can begin: after an empty line, or after a test outside any suite.
+	// suiteMayStart is true if the next line can be the title of a top-level suite. That is so after an empty line, and
+	// after a test outside any suite.
 	suiteMayStart bool
 
-	// ended is the run whose "passing" line has been read, and whose numbered failures may still follow. It is nil
-	// before that line.
+	// ended is the result of a mocha run whose "passing" line has been read, and whose numbered failures may still
+	// follow. It is nil before that line.
 	ended *run
 	// failuresListed counts the numbered failures so far, and failureTitles holds the titles of the current failure.
 	failuresListed int
@@ -67,8 +68,8 @@ func (p *mochaParser) read(l line) {
 	}
 }
 
-// forgetOthers drops the results that were read before another test runner's summary. They came from that runner, and
-// only looked like mocha's.
+// forgetOthers drops the results that were read before another test runner's summary. They came from that test runner,
+// and only looked like mocha's.
 func (p *mochaParser) forgetOthers() {
 	if p.summariesAtStart != p.summaries {
 		p.tests, p.suites = nil, nil
@@ -106,8 +107,9 @@ func (p *mochaParser) readTree(depth int, text string, suiteMayStart bool) {
 	}
 }
 
-// enter updates p.suites for a result that is nested in `depth` suites. It takes a line as a suite's title only if the
-// line is part of a chain of lines that leads down to the result one level at a time.
+// enter works out the titles of the suites around a result that is nested in `depth` suites, and stores them in
+// p.suites. It goes backwards through the lines in p.titles, and takes the nearest line of each depth in turn,
+// innermost first. The other lines are treated as the output of tests.
 func (p *mochaParser) enter(depth int) {
 	var entered []string
 	for _, title := range slices.Backward(p.titles) {
@@ -166,7 +168,8 @@ func (p *mochaParser) endFailure() {
 	last := len(p.failureTitles) - 1
 	p.failureTitles[last] = strings.TrimSuffix(p.failureTitles[last], ":")
 	p.ended.tests.add(mochaName(p.failureTitles), "", Failed)
-	// When one of these hooks fails, mocha does not run the rest of the hook's suite.
+	// The suite is recorded as stopped early if the failure is in one of these hooks, because mocha then does not run
+	// the rest of the suite.
 	if hasPrefix(p.failureTitles[last], `"before all" hook`, `"before each" hook`, `"after each" hook`) {
 		suite := strings.Join(p.failureTitles[:last], groupSeparator)
 		p.ended.stopped = append(p.ended.stopped, shorten(suite))

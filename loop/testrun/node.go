@@ -18,12 +18,12 @@ type resultTree struct {
 	sawAssertion bool
 }
 
-// pendingResults stands for the results at one indentation that still wait for the name of their group. The field
-// `first` is the index of the first such result, or of that result's first subtest.
+// pendingResults stands for the test results at one indentation that still wait for the name of their group. The field
+// `first` is the index in the tree's `tests` at which those results begin, including their subtests.
 type pendingResults struct{ indent, first int }
 
-// add adds a result, which becomes the group of the more deeply indented results just before it. It returns the stored
-// result so that the caller can set its place, or nil if there was no room to store it.
+// add adds a result. The more deeply indented results just before it are its subtests, so its name is put in front of
+// theirs. add returns the stored result so that the caller can set its Place, or nil if there was no room to store it.
 func (t *resultTree) add(indent int, name string, outcome Outcome) *Test {
 	count := len(t.tests)
 	first := count
@@ -38,8 +38,9 @@ func (t *resultTree) add(indent int, name string, outcome Outcome) *Test {
 		t.pending = append(t.pending, pendingResults{indent, first})
 	}
 
-	// If a file crashes or has no tests, node:test reports the file as if it were a test. Such a failure means that
-	// the file did not load, unless the file got as far as a failed assertion.
+	// A top-level result that is named like a JavaScript file is treated as the result of that file. node:test reports
+	// a file in this way if it crashes or has no tests. A failure then means that the file did not load, unless the
+	// file got as far as a failed assertion.
 	place := ""
 	if indent == 0 && first == count && isScript(name) && (path.IsAbs(name) || !strings.Contains(name, " ")) {
 		place = name
@@ -56,7 +57,8 @@ func (t *resultTree) add(indent int, name string, outcome Outcome) *Test {
 	return &t.tests[count]
 }
 
-// note looks for a failed assertion in a line that is not a result.
+// note takes a line of output that is not a test's result, and sets t.sawAssertion if the line reports a failed
+// assertion.
 func (t *resultTree) note(text string) {
 	t.sawAssertion = t.sawAssertion || hasPrefix(text, "AssertionError", "# AssertionError")
 }

@@ -9,7 +9,8 @@ import (
 
 // FilesOf returns the [Case] files that contain the failed tests, so that only those files need to run again. The
 // parameter `judging` lists the files for which [IsTestFile] is true, as paths from the gate's folder. If several files
-// fit a test, all of them are returned. If no file fits some test, ok is false.
+// may contain a test, all of them are returned. The result `ok` is false if no file is found for one of the tests, or
+// if `failed` is empty.
 func FilesOf(failed []Test, judging []string) (files []string, ok bool) {
 	cases := slices.DeleteFunc(slices.Clone(judging), func(file string) bool { return !IsCase(file) })
 	byName := map[string]Test{}
@@ -72,6 +73,7 @@ func filesHolding(test Test, cases []string) []string {
 	if len(files) > 0 || test.Runner != JUnit {
 		return files
 	}
-	// The last element is dropped, because pytest's JUnit reports add the name of the class to the name of its module.
+	// No file has matched, so the search is repeated without the last part of the dotted name. pytest's JUnit reports
+	// append the name of the class to the name of its module.
 	return where(func(file string) bool { return endsWith(file, path.Dir(module)+".py") })
 }

@@ -65,7 +65,7 @@ func (p *proveParser) readProblem(raw string) {
 	}
 }
 
-// mark gives problemFile an outcome, unless that file has already been marked as failed or unbuilt.
+// mark sets the outcome of the test file p.problemFile, unless that file's outcome is already Failed or Unbuilt.
 func (p *proveParser) mark(outcome Outcome) {
 	for i, test := range p.tests {
 		if test.Name == p.problemFile && !test.Outcome.isFailure() {

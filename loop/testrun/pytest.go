@@ -21,7 +21,8 @@ type pytestParser struct {
 	// addedPasses reports that ralph has asked pytest to list the passing tests in its summary.
 	addedPasses bool
 
-	// progress holds the results from the progress lines, and listed holds the results from the short summary.
+	// progress holds the results from pytest's progress lines. The field `listed` holds the results from its short
+	// summary.
 	progress, listed results
 	// inSession is true once pytest's header has been read.
 	inSession bool
@@ -78,7 +79,8 @@ func (p *pytestParser) hides(l line) bool {
 }
 
 func (p *pytestParser) readProgress(text string) {
-	// With xdist, a line has tags such as "[gw0]" first, then the outcome, and then the test.
+	// With the xdist plugin, a line starts with tags such as "[gw0]". The tags are removed, which leaves the outcome
+	// followed by the test.
 	if strings.HasPrefix(text, "[gw") {
 		for strings.HasPrefix(text, "[") && strings.Contains(text, "] ") {
 			_, text, _ = strings.Cut(text, "] ")
@@ -100,7 +102,8 @@ func (p *pytestParser) readProgress(text string) {
 func readPytestResult(tests *results, text string) {
 	word, id, _ := strings.Cut(text, " ")
 	if strings.HasPrefix(word, "SUBFAIL") {
-		// A subtest's description stands between the word and the test's id.
+		// A failed subtest is read as a failure of its test. The subtest's description, which stands between "SUBFAIL"
+		// and the test's id, is skipped.
 		path, _, _ := strings.Cut(text, "::")
 		word = "FAILED"
 		id = text[strings.LastIndexByte(path, ' ')+1:]
@@ -141,7 +144,8 @@ func (p *pytestParser) finish(summary string) {
 	r.setCounts(countOf(summary, "passed"), countOf(summary, "failed"), skipped)
 	r.failed += countOf(summary, "error", "errors")
 
-	// A test may be in both the progress and the summary. For each outcome, only the longer of the two lists is used.
+	// A test may appear in both pytest's progress lines and its short summary. So for each outcome, the results are
+	// taken only from the list that has more of them.
 	for _, outcome := range []Outcome{Passed, Skipped, Failed, Unbuilt} {
 		from := p.listed
 		if p.progress.count(outcome) > from.count(outcome) {

@@ -91,8 +91,8 @@ func (r *Reader) End() (report Report, shown string) {
 	return r.collector.report(), shown
 }
 
-// IsFailure reports whether a line, given without its indentation, looks like a runner's report of a failed test. The
-// answer is a guess, which is good enough for choosing the lines to show to a person.
+// IsFailure reports whether a line, given without its indentation, looks like a test runner's report of a failed test.
+// The answer is a guess, which is good enough for choosing the lines to show to a person.
 func IsFailure(line string) bool {
 	return strings.HasPrefix(line, "not ok") && !strings.Contains(line, "# TODO") ||
 		strings.HasSuffix(line, "... FAILED") ||

@@ -25,11 +25,11 @@ type Runner string
 
 // A Test is one result. Two tests of a run may have the same name.
 type Test struct {
-	// Name is the same in every run. It does not depend on the checkout's folder, timings, order, line numbers or
-	// other files.
+	// Name identifies the test from one run to the next. It does not depend on the checkout's folder, timings, order,
+	// line numbers or other files.
 	Name string `json:"name"`
-	// Place is the test's file or package, if the runner prints it. An Unbuilt result with no place means that none of
-	// the runner's tests could be built.
+	// Place is the test's file or package, if the test runner prints it. An Unbuilt result with no place means that
+	// none of that test runner's tests could be built.
 	Place   string  `json:"place,omitempty"`
 	Outcome Outcome `json:"outcome"`
 	Runner  Runner  `json:"runner,omitempty"`
@@ -53,8 +53,8 @@ type Report struct {
 	Stopped []Scope `json:"stopped,omitempty"`
 }
 
-// A Scope is a file, package or group of one runner's tests. In [Report.Stopped], a Scope with no Place stands for all
-// the tests that the runner did not reach.
+// A Scope is a file, package or group of the tests of one test runner. In [Report.Stopped], a Scope with no Place
+// stands for all the tests that the test runner did not reach.
 type Scope struct {
 	Runner Runner `json:"runner"`
 	Place  string `json:"place,omitempty"`

@@ -15,7 +15,7 @@ type Role string
 const (
 	// Product files are not part of the tests. This is also the role of a file that no pattern matches.
 	Product Role = "product"
-	// Case files hold the tests that a runner discovers.
+	// Case files hold the tests that a test runner discovers.
 	Case Role = "case"
 	// Support files are helpers, fixtures and snapshots.
 	Support Role = "support"
@@ -80,8 +80,9 @@ func Patterns() []Pattern {
 	}
 }
 
-// IsTestFile reports whether a file is part of the tests: a test, fixture, snapshot, helper or runner's configuration.
-// A manifest such as package.json is not, because it also says how the product is built. The path must use slashes.
+// IsTestFile reports whether a file is part of the tests: a test, fixture, snapshot, helper or test runner's
+// configuration. A manifest such as package.json is not, because it also says how the product is built. The path must
+// use slashes.
 func IsTestFile(path string) bool { return RoleOf(path) != Product }
 
 // IsCase reports whether a file holds tests that a test runner discovers.

@@ -38,7 +38,7 @@ type exclusiveParser interface {
 	end() (shown string)
 }
 
-// A lineHider is a parser whose runner prints extra lines because of the variables that [Env] adds.
+// A lineHider is a parser whose test runner prints extra lines because of the variables that [Env] adds.
 type lineHider interface {
 	// hides reports whether the line that was just read is such an extra line, which a person should not see.
 	hides(l line) bool

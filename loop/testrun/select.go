@@ -21,10 +21,11 @@ type Selection struct {
 }
 
 var (
-	// needsAllFiles matches a command that fails when files are missing, and could so keep the tests from running.
+	// needsAllFiles matches a command that may fail when test files have been removed, such as `git diff`. That failure
+	// could keep the gate's tests from running.
 	needsAllFiles = lazy.Regexp(`\bgit +(?:diff|status|ls-files)\b|\bmod +tidy\b|` +
 		`\b(?:knip|depcheck|deptry|vulture|check-manifest)\b`)
-	// runsInSeveralFolders matches commands and flags that may call the same runner more than once.
+	// runsInSeveralFolders matches commands and flags that may call the same test runner more than once.
 	runsInSeveralFolders = lazy.Regexp(`--workspaces?\b|\s-ws\b|--recursive\b.*\b(?:run|test)\b|` +
 		`\b(?:pnpm|yarn)\b.*\s(?:-r|--filter|workspaces)\b|` +
 		`\b(?:turbo|lerna|nx|for|xargs|find|tox|nox|cd)\s|--prefix\b|\s-C\s`)
@@ -34,7 +35,7 @@ var (
 
 // Select returns a selection that makes a gate run the [Case] files that `concerned` lists, and as few other test files
 // as is safe. The parameter `fsys` is the gate's folder, and `judging` lists the files in it for which [IsTestFile] is
-// true.
+// true. All tests run if `concerned` is empty, or if the gate has a command that needs every file.
 //
 // The selection also keeps each file of tests that the gate or a kept file names, and one file in each place where a
 // test runner might fail for finding no tests. Even so, a check of coverage may fail, and so may a test that needs
@@ -112,7 +113,8 @@ func (s *selector) keep(file string) {
 	}
 }
 
-// keepOneOf keeps the first of the files, unless any of them is kept already.
+// keepOneOf makes sure that at least one of the test files stays in the checkout. If all of them are still removable,
+// it keeps the first.
 func (s *selector) keepOneOf(files []string) {
 	if len(files) > 0 && !slices.ContainsFunc(files, func(file string) bool { return !s.removable[file] }) {
 		s.keep(files[0])
@@ -158,7 +160,8 @@ func language(file string) string {
 	return path.Ext(file)
 }
 
-// keepOnePerArgument keeps one test file for each folder and glob that the gate's text names.
+// keepOnePerArgument makes sure that a test file stays in the checkout for each folder and glob that the gate's text
+// names.
 func (s *selector) keepOnePerArgument(gateText string) {
 	isSeparator := func(r rune) bool { return strings.ContainsRune(" \t\n\"'=;&|()", r) }
 	arguments := setOf(strings.FieldsFunc(gateText, isSeparator))

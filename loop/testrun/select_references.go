@@ -10,8 +10,8 @@ import (
 	"ralph/loop/lazy"
 )
 
-// maxProductFiles limits how many files of product code are searched for imports of a Python module that is named like
-// a test.
+// maxProductFiles limits how many files of product code, meaning code outside the tests, are searched for imports of a
+// Python module that is named like a test.
 const maxProductFiles = 2000
 
 var (
@@ -70,9 +70,10 @@ func manifestsAbove(files []string) (manifests []string) {
 	return slices.Compact(manifests)
 }
 
-// pythonProduct returns the product files that may import a removable Python file. A file such as pkg/test_client.py is
-// named like a test but is outside any folder of tests, so it may be product code. If such a file has too many product
-// files around it to search, pythonProduct keeps the file instead.
+// pythonProduct returns the files of product code that may import a Python test file which is still marked as
+// removable. A file such as pkg/test_client.py is named like a test but is outside any folder of tests, so it may be
+// product code itself. If such a file has too many product files around it to search, pythonProduct keeps the file in
+// the checkout instead.
 func (s *selector) pythonProduct() (product []string) {
 	byTopFolder := map[string][]string{}
 	for file := range s.removable {

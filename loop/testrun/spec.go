@@ -18,10 +18,11 @@ type specParser struct {
 	summariesAtStart int
 	// inRecap is true in the list of failures that follows the summary.
 	inRecap bool
-	// file is the test file of the next failure in the list that follows the summary.
+	// file is the path from the latest "test at" line in the list of failures that follows the summary. It is the file
+	// of the failed test that this list names next.
 	file string
-	// next is the index in p.tree.tests at which the search starts for the next failure in the list that follows the
-	// summary.
+	// next is the index in p.tree.tests at which [specParser.placeFailure] starts its next search. The failures that
+	// are listed after the summary are in the same order as the results.
 	next int
 }
 
@@ -55,8 +56,8 @@ func (p *specParser) readSummary(text string) {
 	p.summary.read(text)
 }
 
-// forgetOthers drops the results that were read before another test runner's summary. They came from that runner, such
-// as mocha, whose results look the same as node:test's.
+// forgetOthers drops the results that were read before another test runner's summary. They came from that test runner,
+// such as mocha, whose results look the same as node:test's.
 func (p *specParser) forgetOthers() {
 	if p.summariesAtStart != p.summaries {
 		p.tree.tests, p.tree.pending = nil, nil
@@ -64,7 +65,9 @@ func (p *specParser) forgetOthers() {
 	}
 }
 
-// readResult adds a result. hasDirective reports that it ends with a comment such as "# SKIP" or "# TODO".
+// readResult adds the result of a test, where `mark` is the symbol before its name. The parameter hasDirective says
+// that the line ends with a comment such as "# SKIP" or "# TODO". In the list of failures after the summary, readResult
+// only sets the file of the earlier result.
 func (p *specParser) readResult(indent int, mark, name string, hasDirective bool) {
 	if p.file != "" {
 		p.placeFailure(name)

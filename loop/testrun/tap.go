@@ -7,7 +7,7 @@ import (
 	"ralph/loop/lazy"
 )
 
-// TAP is any runner that writes the Test Anything Protocol.
+// TAP is any test runner that writes the Test Anything Protocol.
 const TAP Runner = "tap"
 
 var (
@@ -18,24 +18,27 @@ var (
 )
 
 // A tapParser reads the Test Anything Protocol, as node:test, tape, bats and others write it. "ok" is a common word, so
-// results count only in output that also has a plan such as "1..3", a version line or a summary.
+// results are reported only if the output also has a plan line such as "1..3", a version line or a summary.
 type tapParser struct {
 	*collector
 	tree resultTree
-	// run counts the top-level results.
+	// run holds the numbers of top-level results that passed, failed or were skipped.
 	run     run
 	summary nodeCount
 
-	// plan is the number of results that a line such as "1..3" announces. planned says that such a line has been read.
+	// plan is the number of results that a line such as "1..3" announces. The field `planned` says that such a line has
+	// been read.
 	plan    int
 	planned bool
 	// versioned reports that the output began with a "TAP version" line.
 	versioned bool
-	// complete reports that the plan and all its results have been read, so another result starts a new stream.
+	// complete reports that the plan line, such as "1..3", and all the results that it announces have been read. A
+	// further result then starts a new stream of TAP output.
 	complete bool
 	// isNode reports that a "# Subtest" comment has been read, which marks the output as node:test's.
 	isNode bool
-	// group is the last comment. tape prints a test's name as a comment before the results of the test's assertions.
+	// group is the text of the latest TAP comment. The test runner tape prints a test's name as a comment before the
+	// results of the test's assertions.
 	group string
 	// last is the most recent result, and afterResult reports that it was on the previous line.
 	last        *Test
@@ -79,17 +82,18 @@ func (p *tapParser) readComment(text string) {
 func (p *tapParser) resultCount() int { return p.run.passed + p.run.failed + p.run.skipped }
 
 func (p *tapParser) readPlan() {
-	// A TAP plan such as "1..3" comes before or after its results. If it does not match the results so far, and nothing
-	// else shows that those were TAP, they are dropped. The plan then comes first, and the earlier lines were another
-	// program's output.
+	// A TAP plan such as "1..3" comes before or after its results. The results so far are dropped if their number does
+	// not match the plan and nothing else shows that they were TAP. In that case the plan comes before its results, and
+	// the earlier lines were another program's output.
 	if p.resultCount() != p.plan && !p.versioned && !p.summary.seen {
 		p.tree, p.run = resultTree{}, run{}
 	}
 	p.complete = p.resultCount() > 0 || p.plan == 0
 }
 
-// readSummary reads a line such as "pass 3", and reports whether text is one. After a version line, the summary can
-// only follow the plan. A similar line before the plan is a test's own output.
+// readSummary reads a line of the summary, such as "pass 3", and reports whether `text` is such a line. In output that
+// has a "TAP version" line, the summary can only follow the plan line, such as "1..3". A similar line before the plan
+// is a test's own output.
 func (p *tapParser) readSummary(text string) bool {
 	return (p.planned || !p.versioned) && p.summary.read(strings.TrimSpace(text))
 }
@@ -161,7 +165,8 @@ func (p *tapParser) end() {
 		r.runner = Node
 	}
 	if p.summary.seen {
-		// tape counts a skipped assertion as passed, so the skipped results are moved from one count to the other.
+		// The skipped results are moved from the number of passes to the number of skips, because the test runner tape
+		// counts a skipped assertion as passed.
 		uncountedSkips := max(r.skipped-p.summary.skipped, 0)
 		unnamedPasses := max(p.summary.passed-r.tests.count(Passed), 0)
 		p.summary.passed -= min(uncountedSkips, unnamedPasses)

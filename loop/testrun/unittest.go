@@ -120,7 +120,8 @@ func (p *unittestParser) finish(verdict string) {
 			r.failed += number(match[2])
 		}
 	}
-	// unittest counts a module that it could not import as a test, and counts each failed subtest as a failure.
+	// The numbers of tests that ran and passed are corrected here. unittest counts a module that it could not import as
+	// a test, and counts each failed subtest as a separate failure.
 	r.ran = max(r.ran-r.skipped-r.tests.count(Unbuilt), 0)
 	r.passed = r.ran - (withOneFailureEach(r.tests).count(Failed) - p.fixtures)
 	p.add(r)
