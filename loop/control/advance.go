@@ -50,7 +50,8 @@ func (p *Project) Begin(ctx context.Context, d draft.Draft, fresh bool) (Reply, 
 }
 
 // Advance judges the current turn of a loop that has no runner, and begins the next turn. If two calls overlap, the
-// turn is judged only once, and both calls get the same reply.
+// turn is judged only once, and both calls get the same reply. A caller that is not the loop's driver, such as an agent
+// that ralph's runner has started, can only have its claim recorded.
 func (l *Loop) Advance(ctx context.Context, result TurnResult) (Reply, error) {
 	s, err := l.live()
 	switch {
@@ -130,7 +131,7 @@ func advance(caller context.Context, l *Loop, result *TurnResult) (Reply, error)
 	}
 	err = cmp.Or(err, l.Journal.Sync())
 	if err != nil {
-		// This error does not end the loop, so the agent can repeat its call and go on from here.
+		// The error is returned without ending the loop, so that the agent can repeat its call and go on from here.
 		s, _ := l.State()
 		return Reply{State: s}, err
 	}
@@ -201,7 +202,8 @@ func (l *Loop) Prompt(ctx context.Context) (Reply, error) {
 	return reply, nil
 }
 
-// Proceed moves a live loop that has no runner on to its next prompt. It never ends a turn that has begun.
+// Proceed returns a live loop's prompt. If the loop has no runner and no turn is under way, Proceed first moves the
+// loop on to its next turn. It never ends a turn that has begun.
 func (l *Loop) Proceed(ctx context.Context) (Reply, error) {
 	s, err := l.live()
 	if err != nil {

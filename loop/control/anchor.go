@@ -10,7 +10,8 @@ import (
 	"ralph/loop/store"
 )
 
-// anchor keeps a loop's checkpoints under a ref. Their trees are in no commit, so `git gc` would otherwise prune them.
+// anchor keeps a git ref that points to the trees of a loop's checkpoints. A tree with uncommitted or staged changes is
+// in no commit, so `git gc` would otherwise prune it.
 type anchor struct {
 	loop *store.Loop
 	git  *repo.Repo
@@ -39,7 +40,8 @@ func (a *anchor) hold(ctx context.Context) {
 	}
 }
 
-// release removes the ref. It is for a loop that will not be resumed.
+// release deletes the anchor's ref, which lets git prune the checkpoints. Call it only for a loop that will not be
+// resumed.
 func (a *anchor) release(ctx context.Context) { _ = a.git.Refs().Delete(ctx, a.ref()) }
 
 func uncommittedTrees(s loop.State) []string {

@@ -47,7 +47,7 @@ func sourceOf(ctx context.Context, l *Loop, ledger *loop.Ledger) (changeset.Sour
 
 // ReportDepth says how much detail a report gives about the changes that the tasks have made.
 type ReportDepth struct {
-	// Patches asks for the diffs as well as the files.
+	// Patches asks for the diff of each changed file, in addition to the list of those files.
 	Patches bool
 	// Task limits the changes to those of one task, unless it is empty.
 	Task string

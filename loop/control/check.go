@@ -19,7 +19,8 @@ import (
 	"ralph/loop/workspace/worktree"
 )
 
-// check runs the gates on the loop's tree, outside any iteration.
+// check runs the gates on the loop's current tree, outside any iteration, and records the result. It skips the run if
+// the gates' latest result is still up to date.
 func check(ctx context.Context, p *parts) error {
 	defer p.queue.Enter()()
 	if err := p.queue.CatchUp(ctx, p.verifier.Base); err != nil {
@@ -49,7 +50,8 @@ func check(ctx context.Context, p *parts) error {
 // notFound is the shell's exit code for a command that does not exist.
 const notFound = 127
 
-// recordBaseline runs the gates before any agent has run. The result decides whether later checks run in a copy.
+// recordBaseline runs the gates before any agent has worked, and records their results as the baseline. It also decides
+// whether later checks run in a copy of the project or in the project's own folder.
 func recordBaseline(ctx context.Context, p *parts, s loop.State) error {
 	// Remove any checkouts that an earlier attempt at the baseline has left, because they may lack what the user has
 	// fixed since.
@@ -133,8 +135,9 @@ func recordBaseline(ctx context.Context, p *parts, s loop.State) error {
 // gate took longer than this.
 const worthCaching = 2 * time.Second
 
-// missingGateProgram returns a program that a gate names and that is not installed. It returns "" if a task could still
-// provide the program, for example because the PATH leads into the project.
+// missingGateProgram returns the name of the program that made a gate fail by not being installed. It returns "" if the
+// gate's command names no such program, or if a task could still provide the program, for example because a folder on
+// the PATH is in the project.
 func missingGateProgram(s loop.State, gate loop.GateResult) string {
 	program, _ := loop.MissingProgram(gate.Output)
 	isNamed := slices.Contains(strings.Fields(gate.Command), program)
@@ -221,8 +224,9 @@ func chooseGateFolder(
 			"or run one task at a time with --in-place"))
 }
 
-// checkInPlace removes the checkouts, and returns the baseline for a loop whose gates will run in the project's own
-// folder. If the results from the copy cannot be used, it runs the gates again in that folder.
+// checkInPlace deletes the gates' copies of the project, and returns the baseline for a loop whose gates will run in
+// the project's own folder. If the results from the copy cannot be used, it runs the gates again in the project's
+// folder.
 func checkInPlace(
 	ctx context.Context, p *parts, at loop.Checkpoint, baseline verify.Baseline,
 ) ([]loop.GateResult, error) {

@@ -10,8 +10,8 @@ import (
 	"ralph/loop/verify"
 )
 
-// examination holds the proof and the critique of a task's work. They stay valid for as long as the task's diff is the
-// same, even if the work is moved onto other work.
+// examination holds the proof for a task's work, and the critic's verdict on that work. Both stay valid for as long as
+// the task's diff is the same, even if the work is moved on top of other work.
 type examination struct {
 	// work is the work that was examined. It is nil before the first examination.
 	work *verify.Work
@@ -39,7 +39,8 @@ func (x *examination) prove(ctx context.Context, p *parts, work verify.Work, aft
 	return err
 }
 
-// askCritic asks the critic about a claim. It returns errNoVerdict if no critic can answer yet.
+// askCritic asks the critic about a claim, and stores the verdict in x. It returns errNoVerdict if no critic can answer
+// yet.
 func (x *examination) askCritic(
 	ctx context.Context, p *parts, work verify.Work, j loop.Judgement, byGates []string,
 ) error {
@@ -59,7 +60,8 @@ func (x *examination) askCritic(
 	return err
 }
 
-// addTo returns ev with the examination's proof, doubts and critique added.
+// addTo returns ev with the examination's proof, its doubts and the critic's verdict added. If x.isIgnored is set, it
+// returns ev unchanged.
 func (x *examination) addTo(ev loop.Evidence) loop.Evidence {
 	if x.isIgnored {
 		return ev

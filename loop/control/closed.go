@@ -9,8 +9,9 @@ import (
 	"ralph/loop/store"
 )
 
-// checkClosed is a loop's last check. For each task that the loop has ticked, it runs that task's own checks. Then it
-// runs the gates that run only at the end. A task that fails its check, or has broken such a gate, is opened again.
+// checkClosed is a loop's last check. For each task that the loop has ticked, it runs that task's own checks. If those
+// all pass, it runs the gates that run only at the end. A task that fails its check, or has broken such a gate, is
+// opened again.
 func checkClosed(ctx context.Context, p *parts) error {
 	defer p.queue.Enter()()
 	_, now, err := replayUpTo(p.loop, 0)
@@ -44,8 +45,8 @@ func runEndGates(
 ) ([]loop.GateResult, []loop.Relapse, error) {
 	gates, err := p.verifier.End(ctx, s)
 	first := slices.IndexFunc(gates, func(g loop.GateResult) bool { return !g.Passed })
-	// The task that broke a gate is found by running the gate on earlier trees. That is not possible if the gates run
-	// in the user's own folder.
+	// Return the results without looking for the task that broke a gate, if no gate is red or if the gates run in the
+	// user's own folder. The search runs the gate on earlier trees, which is not possible in that folder.
 	if err != nil || first < 0 || p.checksInPlace {
 		return gates, nil, err
 	}
@@ -76,8 +77,9 @@ type steps struct {
 	tasks []string
 }
 
-// stepsSinceGreen returns the loop's trees from the last one on which a gate passed up to the present one. If the gate
-// has never passed, they begin at the loop's start.
+// stepsSinceGreen returns the trees that the loop has had, from the last one on which the gate with the given command
+// passed, up to the tree `present`. If the gate has never passed, the trees begin at the loop's start, or after its
+// latest rollback.
 func stepsSinceGreen(l *store.Loop, command string, present loop.Checkpoint) (steps, error) {
 	var all steps
 	hasPassed := func(g loop.GateResult) bool { return g.Command == command && g.Passed }

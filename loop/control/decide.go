@@ -8,8 +8,9 @@ import (
 	"ralph/loop"
 )
 
-// Accept closes a task on a person's word, and lands any work on it that has not landed yet. The id may be empty if
-// only one task is waiting. The gates must be green. An ended loop with nothing else to do becomes completed.
+// Accept marks a task as done because a person says that it is, and lands any work on the task that has not landed yet.
+// The id may be empty if only one task is waiting to be accepted. The task gets its tick only if the gates are green.
+// An ended loop with nothing else to do becomes completed.
 func (list TaskList) Accept(ctx context.Context, id string) (loop.Settlement, error) {
 	task, err := list.ToAccept(id)
 	if err != nil {
@@ -34,7 +35,7 @@ func (list TaskList) Accept(ctx context.Context, id string) (loop.Settlement, er
 	return done, err
 }
 
-// ToAccept returns the task that Accept would close.
+// ToAccept returns the task that [TaskList.Accept] would mark as done for the given id.
 func (list TaskList) ToAccept(id string) (loop.Task, error) {
 	return list.choose(id, list.state.Awaiting())
 }
@@ -45,8 +46,8 @@ func (list TaskList) Drop(ctx context.Context, id string) (loop.Settlement, erro
 	return list.takeBack(ctx, loop.Errand{Kind: loop.DropTask, Task: id})
 }
 
-// Redo takes a closed task's work back and opens the task again. The task's next prompts show the person's reason and
-// the rejected change.
+// Redo removes a task's landed work from the branch, and opens the task again. The parameter `why` is the person's
+// reason. The task's next prompts show that reason and the rejected change.
 func (list TaskList) Redo(ctx context.Context, id, why string) (loop.Settlement, error) {
 	if err := checkLength("reason", why); err != nil {
 		return loop.Settlement{}, err
@@ -97,7 +98,8 @@ func (list TaskList) refuseOtherBranch(ctx context.Context, task loop.Task) erro
 	return nil
 }
 
-// landedBy returns the latest loop on the list that has worked on a task. It fails if that loop made no commits.
+// landedBy returns the latest loop on this list that has worked on the given task. It returns an error if there is no
+// such loop, or if that loop made no commits.
 func (list TaskList) landedBy(task string) (*Loop, error) {
 	ids := list.project.IDs()
 	ids = ids[max(slices.Index(ids, list.loop.ID), 0):]
@@ -166,8 +168,9 @@ func (list TaskList) Answer(ctx context.Context, id, text string) error {
 	return list.reopen(ctx, task.ID, []string{task.ID})
 }
 
-// choose returns the task with the given id. If id is empty, it returns the single task of a loop with a plain prompt,
-// or else the task in `waiting` if there is exactly one.
+// choose returns the task with the given id. If id is empty and the loop has a plain prompt, it returns that loop's
+// single task. If id is empty and the loop has a list, `waiting` must hold exactly one id, and choose returns that
+// task.
 func (list TaskList) choose(id string, waiting []string) (loop.Task, error) {
 	switch {
 	case list.loop == nil:
@@ -189,7 +192,8 @@ func (list TaskList) choose(id string, waiting []string) (loop.Task, error) {
 // Loop returns the loop that works on the list, or nil.
 func (list TaskList) Loop() *Loop { return list.loop }
 
-// checkLength refuses a person's text if it is too long for a prompt.
+// checkLength returns an error if a person's text is too long for a prompt. The parameter `what` names the text in the
+// error message.
 func checkLength(what, text string) error {
 	if len(text) <= loop.MaxMessage {
 		return nil

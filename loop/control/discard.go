@@ -17,7 +17,7 @@ import (
 type Leftovers struct {
 	// Refs holds the loop's branches and other refs.
 	Refs []repo.Ref `json:"refs"`
-	// Workspaces is the folder with its copies of the project, if there are any.
+	// Workspaces is the folder that holds the loop's copies of the project. It is empty if there are no copies.
 	Workspaces string `json:"workspaces,omitempty"`
 	// Unmerged lists the tasks whose work is only on the refs in Refs.
 	Unmerged []string `json:"unmerged,omitempty"`
@@ -35,7 +35,7 @@ func (left Leftovers) IsEmpty() bool {
 	return len(left.Refs)+len(left.Containers) == 0 && left.Workspaces == ""
 }
 
-// Lines describes each thing that Discard would remove.
+// Lines describes what [Loop.DiscardWork] would remove, in one line for each thing.
 func (left Leftovers) Lines() []string {
 	var lines []string
 	for _, ref := range left.Refs {
@@ -61,7 +61,7 @@ func errDiscarded(s loop.State) error {
 	return loop.Problemf("loop %s was discarded", s.ID).Fix("start another with %s", loop.TermStart)
 }
 
-// Leftovers returns what Discard would remove.
+// Leftovers returns what [Loop.DiscardWork] would remove. It returns an error if the loop has not ended.
 func (l *Loop) Leftovers(ctx context.Context) (Leftovers, error) {
 	left := Leftovers{Refs: []repo.Ref{}}
 	if err := refuseAgent(l.project, "discard work"); err != nil {
@@ -127,7 +127,9 @@ func removeContainers(ctx context.Context, l *Loop, names []string) error {
 	return nil
 }
 
-// refsOf returns the refs that a loop has made. It refuses if one of its branches is in use.
+// refsOf returns the refs of a loop that a discard deletes, which leaves out any ref that may hold the user's work. It
+// returns an error if one of the loop's branches is checked out, or if the branch with the loop's work has commits that
+// the loop did not make.
 func refsOf(ctx context.Context, git *repo.Repo, s loop.State) ([]repo.Ref, error) {
 	own := "refs/heads/ralph/" + s.ID
 	patterns := []string{own, own + "-*", "refs/ralph/" + s.ID + "/", s.UncommittedRef()}
@@ -170,8 +172,8 @@ func onlyOnOwnBranch(
 		return nil, nil, err
 	}
 	isWorkBranch := func(ref repo.Ref) bool { return ref.Name == "refs/heads/"+s.WorkBranch() }
-	// The state is trusted if it says that the work was merged. A search for the commits could miss them, because the
-	// work of a sandboxed loop may have reached the user's branch in other commits.
+	// If the loop's state says that the work was merged, the user's branches are not searched for the loop's commits. A
+	// search could miss the work, because a sandboxed loop's work may have reached the user's branch in other commits.
 	isMerged := s.Unmerged == "" && (s.Contract.KeepsOwnBranch() || !slices.ContainsFunc(refs, isWorkBranch))
 	if isMerged || s.Discarded {
 		return nil, nil, nil
@@ -198,8 +200,8 @@ func onlyOnOwnBranch(
 	return unmerged, staying, nil
 }
 
-// DiscardWork removes the branches, the workspaces, the spare containers and the refs of an ended loop, and returns
-// what it removed. The journal stays, and so do the files that ralph has saved from being lost.
+// DiscardWork removes an ended loop's branches, refs and workspaces, and its containers that hold no work. It returns
+// what it removed. The journal stays, and so do the files and refs in which ralph has saved something of the user's.
 func (l *Loop) DiscardWork(ctx context.Context) (left Leftovers, err error) {
 	err = l.project.withStartLock(ctx, false, func() error {
 		if left, err = l.Leftovers(ctx); err != nil {
@@ -246,8 +248,8 @@ func discard(ctx context.Context, l *Loop, left Leftovers) error {
 	return removeContainers(ctx, l, left.Containers)
 }
 
-// untick opens tasks again in a list that git does not track. Such a list gets its ticks at once, even if the work is
-// only on the loop's branch.
+// untick opens the given tasks again in the user's task list, if git does not track that list. Such a list gets its
+// ticks at once, even if the work is only on the loop's branch.
 func untick(ctx context.Context, git *repo.Repo, goal loop.Goal, ids []string) error {
 	project := folder.Folder(git.Dir)
 	before, err := protect.ReadTaskFiles(project, goal)

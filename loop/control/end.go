@@ -16,8 +16,9 @@ import (
 // file watcher is not used, because closing one would take a short-lived process longer than its whole step.
 const interruptPoll = 50 * time.Millisecond
 
-// Interruptible returns a context that ends when work on the loop must stop at
-// once: it was cancelled, its time is up, or its journal is gone.
+// Interruptible returns a context that ends when work on the loop must stop at once. That is when the loop is
+// cancelled, its time is up, or its journal cannot be read. During an errand on an ended loop, none of these ends the
+// context.
 func (l *Loop) Interruptible(ctx context.Context) (context.Context, context.CancelFunc) {
 	if l.onErrand {
 		return context.WithCancel(ctx)
@@ -42,8 +43,8 @@ func (l *Loop) Interruptible(ctx context.Context) (context.Context, context.Canc
 	return ctx, func() { cancel(nil) }
 }
 
-// End ends the loop, unless it has ended already. None of its agents may be running. It first undoes the illegal edits
-// of any turn that was not judged, so that later edits can be trusted to be a person's.
+// End ends the loop, unless it has ended already. Call it only when none of the loop's agents is running. It first
+// undoes the illegal edits of any turn that was not judged, so that later edits can be trusted to be a person's.
 func (l *Loop) End(ctx context.Context, end loop.End) (loop.State, error) {
 	s, err := l.State()
 	if err != nil || !s.Status.Live() {
@@ -125,7 +126,7 @@ func removeCheckouts(ctx context.Context, p *parts, s loop.State, end loop.End, 
 		return err
 	}
 	if end.Status == loop.StatusCompleted {
-		// The folder is only a cache, so a failure does not matter.
+		// Delete the folder of test reports. It is only a cache, so a failure to delete it is ignored.
 		_ = os.RemoveAll(p.loop.ReportsDir())
 	}
 	// A loop that works in the project's own folder keeps its checkouts for a resume. A new checkout would copy the
@@ -140,7 +141,8 @@ func removeCheckouts(ctx context.Context, p *parts, s loop.State, end loop.End, 
 	return os.RemoveAll(p.loop.SetupDir())
 }
 
-// needsRecovery reports whether a loop that no process drives has left something to clean up.
+// needsRecovery reports whether a loop needs cleaning up, provided that no process holds its drive lock. It does if an
+// agent's illegal edits may remain, or if the journal says that a runner is still driving the loop.
 func needsRecovery(s loop.State) bool {
 	return s.MayHaveIllegalEdits || s.Status.Live() && s.Contract.Driver == loop.DriverRunner
 }

@@ -137,7 +137,8 @@ func (l *Loop) ServeErrands(ctx context.Context) {
 	}
 }
 
-// serveErrand carries out an errand that another process has asked for. A failure is recorded for that process to show.
+// serveErrand carries out an errand that another process has asked for. If the errand fails, serveErrand records the
+// failure in the journal, so that the asking process can show it.
 func serveErrand(ctx context.Context, p *parts, errand loop.Errand) error {
 	_, err := settleWithRetries(ctx, p, errand)
 	if err == nil || ctx.Err() != nil {
@@ -167,7 +168,8 @@ func recordRefusal(p *parts, errand loop.Errand, cause error) error {
 	return err
 }
 
-// runErrandHere carries out an errand on a loop that has no runner at work. It leaves an ended loop ended.
+// runErrandHere carries out an errand in this process, for a loop that has no runner at work. If the loop has ended,
+// the errand does not resume it.
 func runErrandHere(ctx context.Context, shared *Loop, s loop.State, errand loop.Errand) (loop.Settlement, error) {
 	l, err := takeForErrand(ctx, shared, s)
 	if err != nil {

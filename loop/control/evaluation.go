@@ -38,8 +38,8 @@ type evaluation struct {
 	// stat is the size of what this turn has changed.
 	stat loop.Stat
 
-	// checked is the checkpoint that the gates last ran on, or nil if they have not run. The field `result` holds what
-	// that run found.
+	// checked is the checkpoint that the gates last ran on, or nil if they still have to run. The field `result` holds
+	// what their last run found.
 	checked     *loop.Checkpoint
 	result      verify.Result
 	examination examination
@@ -87,7 +87,7 @@ func (e *evaluation) refresh() ([]loop.Task, error) {
 
 func (e *evaluation) undoIllegalEdits() error { return e.guard(e.workspace, e.worker).AfterTurn() }
 
-// capture makes the candidate, and finds out what the turn has changed.
+// capture stores the agent's workspace as a candidate commit, and finds out what the turn has changed.
 func (e *evaluation) capture(ctx context.Context) error {
 	var err error
 	if e.work, err = e.workspaces.Collect(ctx, e.worker); err != nil {
@@ -144,8 +144,8 @@ func (e *evaluation) changes(ctx context.Context, from, to loop.Checkpoint) (rep
 	return changes.Without(notWork), err
 }
 
-// measure returns the size of the given changes, without the user's own. It also counts the commits between the
-// checkpoints `from` and `to`.
+// measure returns the size of the given changes, leaving out any that the user has made. It also counts the commits
+// between the checkpoints `from` and `to`.
 func (e *evaluation) measure(ctx context.Context, changes repo.Changes, from, to loop.Checkpoint) (loop.Stat, error) {
 	changes, err := changeset.WithoutUsers(ctx, e.git, changes, e.candidate.Base, to.Tree)
 	if err != nil {
@@ -172,8 +172,9 @@ func (e *evaluation) subject() verify.Work {
 	}
 }
 
-// runGates runs the gates on a clean checkout of the candidate, unless they have already run on that tree. If the gates
-// rewrite files of a claim, as a formatter does, the changes join the candidate and the gates run once more.
+// runGates runs the gates on a clean checkout of the candidate. It skips them if they have already run on that tree, if
+// the task was given up, or if the work could land but ralph objects to committing it. If the gates rewrite files of a
+// claim, as a formatter does, those changes are added to the candidate and the gates run once more.
 func (e *evaluation) runGates(ctx context.Context, p *place) error {
 	hasGivenUp := e.evidence.GaveUp != "" || e.state.Workers[e.worker].Run.Blocked != ""
 	if hasGivenUp {
@@ -191,8 +192,9 @@ func (e *evaluation) runGates(ctx context.Context, p *place) error {
 	if err != nil {
 		return err
 	}
-	// The objection takes the place of the gates' results if the work could land. Unclaimed work can land too, if the
-	// user has configured version-control commands (SCM.Tasks) to run after each iteration.
+	// If the work could land but cannot be committed, the reason is reported as a red gate, and the real gates do not
+	// run. Unclaimed work can land too, if the user has configured version-control commands (SCM.Tasks) to run after
+	// each iteration.
 	if objection != nil && (e.mayLand() || len(e.state.Contract.SCM.Tasks) > 0) {
 		e.evidence.Gates = []loop.GateResult{*objection}
 		return nil
@@ -241,7 +243,8 @@ func (e *evaluation) refuse(refusal loop.GateResult) {
 	e.evidence.Gates = append(slices.Clone(e.evidence.Gates), refusal)
 }
 
-// examine judges work whose gates have run. It adds the proof and asks the critic, unless the work fails anyway.
+// examine judges work whose gates have run. Unless the work is refused anyway, examine first looks for proof, and asks
+// the critic if the claim needs a verdict.
 func (e *evaluation) examine(ctx context.Context, p *place) (j loop.Judgement, err error) {
 	tasks, err := e.refresh()
 	if err != nil {
@@ -319,7 +322,7 @@ func (e *evaluation) land(ctx context.Context, j loop.Judgement) (*land.Setback,
 		return nil, nil
 	}
 	// The user's branch could not be moved to the landed work, perhaps because the user committed while the gates ran.
-	// Try to bring the two together again.
+	// So try to put the landed work on top of the user's new commits, and to move the branch then.
 	return nil, e.queue.CatchUp(ctx, e.verifier.Base)
 }
 

@@ -11,8 +11,8 @@ import (
 	"ralph/loop/workspace"
 )
 
-// retryFaults calls a function, and calls it again after a pause if it fails with a [loop.FaultError]. It gives up when
-// [loop.FaultPause] says so.
+// retryFaults calls the function `do`, and calls it again after a pause each time that it fails with a
+// [loop.FaultError]. [loop.FaultPause] sets the length of the pauses and the number of retries.
 func retryFaults(ctx context.Context, l *store.Loop, do func() error) error {
 	for failures := 1; ; failures++ {
 		err := do()
@@ -46,15 +46,16 @@ func machineFault(cause string) error {
 	return loop.Fault(loop.Problemf("%s", cause).Fix("fix that, and go on with %s", loop.TermResume))
 }
 
-// judgeWithRetries runs [checkAndLand], and finds out whose fault a failure is. If it is the machine's, the step is
-// tried again. If it keeps failing, the result is an error and not a judgement.
+// judgeWithRetries runs [checkAndLand], and finds out whether a failure is the fault of the work or of the machine.
+// After a fault of the machine, the failed step is tried again. If the step keeps failing, judgeWithRetries returns an
+// error and not a judgement.
 func judgeWithRetries(ctx context.Context, e *evaluation) (j loop.Judgement, err error) {
 	err = retryFaults(ctx, e.loop, func() error {
 		if j, err = checkWithControl(ctx, e); err != nil {
 			return err
 		}
-		// Git refused this commit but accepts one on the last good commit. The hooks may still have failed only for a
-		// moment, so the work gets one more try.
+		// Git has refused to commit the work, but accepts a trial commit on the tree that the task started from. The
+		// hooks may still have failed only for a moment, so the work gets one more try.
 		if j.Refusal != nil && j.Control != nil && j.Control.Passed {
 			e.forgetFailure()
 			if j, err = checkWithControl(ctx, e); err != nil {
@@ -113,7 +114,8 @@ func (e *evaluation) commitOnBase(ctx context.Context, refused loop.GateResult) 
 	return trial.Result, err
 }
 
-// forgetFailure makes the failed step run again. After a refused commit, the gates and the critic do not run again.
+// forgetFailure clears the result of the failed step, so that the next attempt runs that step again. If the failed step
+// was git's commit, the results of the gates and the critic are kept.
 func (e *evaluation) forgetFailure() {
 	ev := &e.evidence
 	if ev.Refusal != nil {
@@ -137,7 +139,8 @@ func checkCommits(ctx context.Context, p *parts, baseline loop.Check) error {
 	case trial.Cause() != "":
 		return machineFault(trial.Cause() + ": " + trial.Result.LastWords())
 	}
-	// This is only a warning, because a hook may run the very tests that the first task is to fix.
+	// Failing commit hooks cause a warning and do not block the loop, because a hook may run the very tests that the
+	// first task is to fix.
 	p.loop.Warn("The commit hooks refuse the project as it is, so no work can land until that is fixed: " +
 		trial.Result.LastWords())
 	return nil

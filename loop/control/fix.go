@@ -17,7 +17,7 @@ import (
 
 const (
 	maxFixRounds = 3
-	// checksPoll is how often the checks of a pull request are looked at, unless the user has set a time.
+	// checksPoll is how often ralph polls the checks of a pull request, unless the user has set another interval.
 	checksPoll = 15 * time.Second
 )
 

@@ -33,8 +33,8 @@ func limitsLeft(first loop.State, rounds []loop.State) (left loop.Limits, spent 
 		left.CostUSD -= s.Caps().Spent().CostUSD
 		left.Tokens -= s.Caps().Spent().Tokens
 	}
-	// As in any loop, a limit on cost or tokens is used up once the remainder would not pay for one more reply from the
-	// model.
+	// Work out what one more reply from the model would cost. As in any loop, a limit on cost or tokens is used up once
+	// the remainder would not pay for such a reply.
 	reply, paid := first.Caps().SpentWithNextReply(), first.Caps().Spent()
 	switch {
 	case caps.Iterations > 0 && left.Iterations <= 0:
@@ -46,8 +46,8 @@ func limitsLeft(first loop.State, rounds []loop.State) (left loop.Limits, spent 
 	case caps.Tokens > 0 && (left.Tokens <= 0 || left.Tokens < reply.Tokens-paid.Tokens):
 		spent = fmt.Sprintf("reached the limit of %d tokens", caps.Tokens)
 	}
-	// Zero means that there is no limit. The subtraction above has made such a value negative, so it is set back to
-	// zero.
+	// A limit of zero means that there is no limit. The subtraction above has made such a limit negative, so it is set
+	// back to zero.
 	left.Iterations, left.Time = max(left.Iterations, 0), max(left.Time, 0)
 	left.CostUSD, left.Tokens = max(left.CostUSD, 0), max(left.Tokens, 0)
 	return left, spent

@@ -27,8 +27,9 @@ type follower struct {
 	offered []loop.Task
 }
 
-// editedList returns the tasks in the user's copy of the list, if the loop is waiting for tasks and that copy has
-// changed. Otherwise it returns nil. While nothing changes, a call costs one stat for each of the list's files.
+// editedList returns the tasks in the user's copy of the list, if that copy has changed while the loop waits for tasks.
+// Otherwise it returns nil. It also returns nil for any worker but worker 0, and if the user does not have the loop's
+// branch checked out. While nothing changes, a call costs at most one stat for each watched file.
 func (f *follower) editedList(ctx context.Context, l *Loop, worker int) ([]loop.Task, error) {
 	s, err := l.State()
 	if err != nil || worker > 0 || !s.WaitsForTasks() || loop.IsImported(s.Contract.Goal.List) {
@@ -75,8 +76,9 @@ func (f *follower) editedList(ctx context.Context, l *Loop, worker int) ([]loop.
 	return f.offered, nil
 }
 
-// FinalEnd returns the end to record when a runner stops. If the loop was only waiting for new tasks, a signal, a
-// cancel or the time limit has interrupted no work, so the list decides the end.
+// FinalEnd returns the status and the reason to record when ralph's runner stops. That is usually the parameter `end`.
+// But if the loop was only waiting for new tasks, then a signal, a cancel or the time limit has interrupted no work,
+// and the marks in the list decide the status.
 func (l *Loop) FinalEnd(end loop.End) loop.End {
 	s, err := l.State()
 	cutShort := []loop.Status{loop.StatusInterrupted, loop.StatusStopped, loop.StatusLimit}
@@ -87,7 +89,8 @@ func (l *Loop) FinalEnd(end loop.End) loop.End {
 	if err != nil {
 		return end
 	}
-	// If the user's list cannot be read, the user may be in the middle of adding a task. The given end is then kept.
+	// Read the user's copy of the list, which may have new tasks. If it cannot be read, the user may be in the middle
+	// of adding a task, so `end` is returned unchanged.
 	theirs, err := protect.ReadTaskFiles(l.project.Files(), s.Contract.Goal)
 	if err != nil {
 		return end
@@ -110,7 +113,8 @@ func (f *follower) warnOfUntaken(l *Loop, s loop.State, trusted protect.TaskFile
 	}
 }
 
-// stampOf returns a text that changes whenever one of the files or folders does.
+// stampOf returns a text with the size and the modification time of each named file or folder. Comparing two such texts
+// shows whether any of them has changed.
 func stampOf(project folder.Folder, names []string) string {
 	var stamp strings.Builder
 	for _, name := range names {

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// githubPoll is how often a loop looks at its issues, unless the user has set a time.
+	// githubPoll is how often a loop polls its issues on GitHub, unless the user has set another interval.
 	githubPoll = time.Minute
 	// finalSyncTimeout is how long a loop that has ended still tries to reach GitHub.
 	finalSyncTimeout = 5 * time.Minute
@@ -28,14 +28,15 @@ type githubSync struct {
 	loop *Loop
 
 	mu sync.Mutex
-	// source reads the loop's issues. It is nil until the first visit has asked gh which repository they are in.
+	// source reads the loop's issues. It is nil until visitIssues has first asked gh which repository the issues are
+	// in.
 	source *issues.Source
-	// proposed holds the latest commit of each task's branch whose pull request is up to date.
+	// proposed is the set of commits for which a task's pull request has already been opened or updated.
 	proposed map[string]bool
 	// told holds the warnings that have been given, so that none is repeated.
 	told map[string]bool
-	// concluded is the last end of the loop for which all updates on GitHub were made. The field `turns` is how many
-	// turns the loop had taken by then.
+	// concluded is the loop's status and reason at the last time that conclude made the final updates on GitHub. The
+	// field `turns` is how many turns the loop had taken by then.
 	concluded loop.End
 	turns     int
 }
@@ -60,8 +61,8 @@ func (l *Loop) SyncWithGitHub(ctx context.Context) (leave func()) {
 	return func() {
 		stop()
 		watching.Wait()
-		// Make the last updates on GitHub here too. [Loop.Step] usually makes them, but it does not get to if a cancel
-		// or the time limit ends the loop. After a signal they are left out.
+		// Make the last updates on GitHub here too. [Loop.Step] usually makes them, but not if a cancel or the time
+		// limit ends the loop. If a signal has interrupted the loop, the updates are skipped.
 		if s, err := l.State(); err == nil && s.Status != loop.StatusInterrupted {
 			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), finalSyncTimeout)
 			defer cancel()
@@ -96,9 +97,9 @@ func (a *githubSync) watch(ctx context.Context, seen loop.State) {
 	}
 }
 
-// conclude makes the last updates on GitHub for a loop that is about to end, and reports whether there were any to
-// make. It runs before the end is recorded, so that the same command finishes the updates after a crash. On a nil
-// githubSync it does nothing.
+// conclude makes the last updates on GitHub for a loop that is about to end. It returns false without doing so if the
+// receiver is nil, or if it has already made them for the same status and number of turns. [Loop.Step] calls it before
+// the loop's end is recorded, so that after a crash the user can finish the updates by running the same command again.
 func (a *githubSync) conclude(ctx context.Context, turns int, end loop.End) bool {
 	if a == nil {
 		return false

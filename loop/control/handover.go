@@ -21,8 +21,9 @@ func acceptUserEdits(ctx context.Context, p *parts, first ...loop.Event) error {
 	return err
 }
 
-// surveyUserEdits makes the user's versions of the task files and protected files the trusted copies, and returns the
-// loop's new tree. It also returns events that reopen the pending tasks whose landed work is gone.
+// surveyUserEdits makes the user's versions of the task files and protected files the trusted copies, unless the user
+// has an unrelated branch checked out. It returns the loop's new tree, and events that reopen the pending tasks whose
+// landed work is gone.
 func surveyUserEdits(ctx context.Context, p *parts) (handover loop.Handover, withdrawals []loop.Event, err error) {
 	s, err := p.loop.State()
 	if err != nil {
@@ -64,8 +65,9 @@ func catchUpUsersCopy(ctx context.Context, p *parts) error {
 	return p.queue.Users.Update(ctx)
 }
 
-// acceptTrustedFiles makes the user's versions of the protected files and the task files the trusted ones.
-// A list that cannot be read is put back from the trusted copy.
+// acceptTrustedFiles makes the user's versions of the protected files and the task files the trusted copies. If the
+// user's list cannot be read, a loop in place restores it from the trusted copy, and a loop in worktrees gets an error
+// that blocks it.
 func acceptTrustedFiles(ctx context.Context, p *parts) error {
 	s, good, err := p.trusted.Current()
 	if err != nil {
@@ -126,7 +128,8 @@ func readOrRestore(p *parts, s loop.State, good protect.TaskFiles) (protect.Task
 	return protect.ReadTaskFiles(p.project.Files(), good.Goal)
 }
 
-// surveyAgain accepts the files, the ignored files and git's settings as they are now. It returns the loop's new tree.
+// surveyAgain accepts the present state of the project's files, its ignored files and git's settings as the user's own
+// doing. It returns the tree from which the loop goes on.
 func surveyAgain(ctx context.Context, p *parts) (loop.Handover, error) {
 	s, err := p.loop.State()
 	if err != nil || !s.Baselined && !s.HasJobInPlace() {
@@ -145,8 +148,8 @@ func surveyAgain(ctx context.Context, p *parts) (loop.Handover, error) {
 	case s.Contract.InWorktrees():
 		return loop.Handover{Tree: s.Tree}, nil
 	case !s.Baselined:
-		// This loop has no baseline yet, so the job was taken over from an earlier loop. The job's bounds are kept,
-		// because they already include the user's edits up to this loop's start.
+		// This loop has no baseline yet, so its job was taken over from an earlier loop. The job's checkpoints (its
+		// Bounds) are kept, because they already include the user's edits up to this loop's start.
 		return loop.Handover{Tree: now, Job: s.Workers[0].Job.Bounds}, nil
 	}
 	if err := p.project.Safeguard(ctx, now); err != nil {

@@ -96,7 +96,8 @@ func (from inheritance) pending(files protect.TaskFiles) []loop.Pending {
 	}
 	var kept []loop.Pending
 	for _, pending := range s.Pending {
-		// An older journal may record only the task's id, so the missing checksum and commit are filled in.
+		// A journal from an older version of ralph may record only the pending task's id. So the task's checksum and
+		// commit are filled in if they are missing.
 		pending.Sum = cmp.Or(pending.Sum, s.Task(earlier.Tasks, pending.Task).Sum())
 		pending.Commit = cmp.Or(pending.Commit, s.Tree.Head)
 		if task := s.Task(files.List.Tasks, pending.Task); task.Mark == loop.Open && pending.Is(task) {
@@ -106,7 +107,8 @@ func (from inheritance) pending(files protect.TaskFiles) []loop.Pending {
 	return kept
 }
 
-// feedback returns what a person has said about the tasks that are still to be done, and are still the same.
+// feedback returns what a person has told the earlier loop about its tasks. It leaves out the tasks that are done or
+// whose title has changed, and returns nil if the earlier loop completed.
 func (from inheritance) feedback(files protect.TaskFiles) []loop.Feedback {
 	s := from.state
 	earlier, err := from.earlier.trusted.List(s)
@@ -152,7 +154,7 @@ func (from inheritance) jobInPlace(ctx context.Context, git *repo.Repo) loop.Job
 	}
 	handover, err := inplace.AcceptUserEdits(ctx, git, s, now.Checkpoint)
 	if err != nil {
-		// The job cannot be taken over, because git has pruned its trees.
+		// Git has probably pruned the job's trees, so the job cannot be taken over and an empty job is returned.
 		return loop.Job{}
 	}
 	job := s.Workers[0].Job

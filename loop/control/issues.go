@@ -88,8 +88,8 @@ func errNoIssues(wanted loop.Issues, leftOut []string) error {
 	return loop.Problemf("no issue can be taken. %s", reasons).Fix("deal with that on GitHub, and run this again")
 }
 
-// doneHere returns the issues that a local commit closes, as done tasks. They are open on GitHub only because that
-// commit is not merged yet.
+// doneHere returns a done task for each issue that a commit in the user's checkout closes. Such an issue is open on
+// GitHub only because the commit is not merged yet. An issue that is a pending task of the earlier loop is left out.
 func doneHere(ctx context.Context, git *repo.Repo, all []issues.Issue, earlier loop.State) []loop.Task {
 	closed := git.History().NotInDefaultBranch(ctx, loop.TaskTrailer)
 	var done []loop.Task
@@ -134,8 +134,8 @@ func refreshIssues(l *Loop, all []issues.Issue) (leftOut []string, err error) {
 	return leftOut, err
 }
 
-// replaceImported replaces the loop's list. It does nothing if a turn has begun since the state s, because the text of
-// that turn's task is now fixed. The caller holds the files lock.
+// replaceImported replaces the tasks of the loop's imported list with `list`. It does nothing if a turn has begun since
+// the state s was read, because the text of that turn's task must not change any more. The caller holds the files lock.
 func replaceImported(l *Loop, s loop.State, before protect.TaskFiles, list []loop.Task) (err error) {
 	goal, after := before.Goal, before
 	// Setting Follow lets the new list be parsed even if it is empty.

@@ -35,8 +35,8 @@ type Loop struct {
 
 	mu    sync.Mutex
 	built *parts
-	// sandbox is set while this process drives a sandboxed loop. The field `restarted` says that such a loop had ended,
-	// and that this process has resumed it.
+	// sandbox is set while this process drives a sandboxed loop. The field `restarted` says that the sandboxed loop had
+	// ended, and that this process has resumed it.
 	sandbox   workspace.Sandbox
 	restarted bool
 	// onErrand says that this process drives a loop that has ended, only to carry out an errand.

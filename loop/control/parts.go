@@ -38,8 +38,8 @@ type parts struct {
 	queue      *land.Queue
 	line       *land.Line
 	anchor     *anchor
-	// checksInPlace says that the gates run in the project's own folder. If the baseline changes that, the parts are
-	// built again.
+	// checksInPlace says that the gates run in the project's own folder. If the baseline changes where the gates run,
+	// [Loop.parts] builds a new parts value.
 	checksInPlace bool
 }
 

@@ -67,9 +67,9 @@ func checkAndLand(ctx context.Context, e *evaluation) (loop.Judgement, error) {
 	}
 }
 
-// passQueue checks and judges the candidate while it moves up the merge queue, and lands it at the front if it is
-// accepted. It lands with exactly the files that were checked. A failure is final only at the front, where no other
-// claim can be the cause.
+// passQueue checks and judges the candidate while it moves up the merge queue. If the candidate is accepted, it lands
+// at the front of the queue, with exactly the files that were checked. A failure is final only at the front, where no
+// other claim can be the cause.
 func passQueue(ctx context.Context, e *evaluation, p *place) (j loop.Judgement, err error) {
 	if err := p.stack(ctx); err != nil {
 		return j, err

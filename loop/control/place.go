@@ -48,8 +48,8 @@ func (p *place) stack(ctx context.Context) error {
 	if err != nil || e.candidate.StandsOn(base) {
 		return err
 	}
-	// Start again from the captured commit, so that nothing from an earlier place, such as conflict markers, comes
-	// along.
+	// The candidate is reset to the commit that was captured from the workspace. So it keeps nothing, such as conflict
+	// markers, from an earlier move onto other work.
 	e.candidate, e.conflicts, e.evidence.Onto = e.captured, nil, nil
 	e.checked, e.hooksHaveRewritten = nil, false
 	if e.candidate.StandsOn(base) {
@@ -78,9 +78,9 @@ func (p *place) base(ctx context.Context) (loop.Checkpoint, error) {
 	return p.e.state.Tree, err
 }
 
-// AwaitBaseline waits until the claim ahead has passed its gates, because this claim need only keep green the gates
-// that are green for that claim. It returns the job with that claim's results as its baseline, and reports whether the
-// baseline has changed.
+// AwaitBaseline waits until the claim ahead in the queue has passed its gates. The results of those gates are this
+// claim's baseline, because this claim need only keep green what is green there. AwaitBaseline returns the job with
+// that baseline, and reports whether the baseline has changed.
 func (p *place) AwaitBaseline(ctx context.Context) (loop.Job, bool, error) {
 	e := p.e
 	ahead, err := p.AwaitAhead(ctx)
@@ -103,8 +103,8 @@ func (p *place) reachFront(ctx context.Context) error {
 		return err
 	}
 	e.ahead, p.isStacked = nil, false
-	// Take in the user's new commits, unless a moved branch has already made this claim be checked again. Otherwise a
-	// user who commits often could keep the claim from ever landing.
+	// Bring the user's new commits into the loop's tree. This is skipped if the claim has already been checked again
+	// once because the branch moved. Otherwise a user who commits often could keep the claim from ever landing.
 	if !e.wasDisplaced {
 		if err := e.catchUp(ctx); err != nil {
 			return err
@@ -149,7 +149,7 @@ func (p *place) missesOwnChecks() bool {
 	return loop.AllGreen(e.evidence.Gates) && slices.ContainsFunc(e.state.Provisional(), isNew)
 }
 
-// leave gives the place up.
+// leave takes the claim out of the merge queue, whether or not it has landed.
 func (p *place) leave() {
 	p.Leave(p.e.landed)
 	p.e.ahead = nil

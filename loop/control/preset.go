@@ -17,7 +17,8 @@ import (
 	"ralph/loop/workspace/worktree"
 )
 
-// `ralph plan` and `ralph review` write a document in the project's own folder. They have no gates, critic or commits.
+// This file judges the turns of `ralph plan` and `ralph review`. Both commands write a document in the project's own
+// folder, and use no gates, critic or commits.
 
 // saveReview writes the reviewing agent's final message to the review file, without any echo of the prompt. It returns
 // false if nothing is left to write.
@@ -81,8 +82,8 @@ func undoStrays(ctx context.Context, e *evaluation) error {
 
 const maxFindings = 30
 
-// collectPlanEvidence sets the evidence for a turn of `ralph plan`. The plan is treated as finished if the agent left
-// it unchanged, and either the plan's linter finds nothing or the agent has already seen its findings.
+// collectPlanEvidence sets the evidence for a turn of `ralph plan`. The plan is treated as finished if this turn has
+// not changed it, and either the plan's linter finds nothing or the agent has already seen the linter's findings.
 func collectPlanEvidence(e *evaluation) error {
 	project, last := e.workspace.Files(), e.job().Last
 	sum, err := e.trusted.StorePlan(project)

@@ -12,7 +12,7 @@ import (
 
 // Preview is the first turn of a loop that has not started. It is empty if no task is open.
 type Preview struct {
-	// Argv is empty for a loop that spawns no agent.
+	// Argv is the command line that would start the agent. It is empty if ralph does not start the loop's agent itself.
 	Argv   []string `json:"argv,omitempty"`
 	Prompt string   `json:"prompt"`
 }

@@ -21,7 +21,8 @@ type Options struct {
 	// OnAgent is called for each event of a running agent. It should return quickly, because the agent waits for it.
 	OnAgent     func(worker int, event agent.Event)
 	OpenSandbox SandboxOpener
-	// OpenContainers may be nil, in which case a discard leaves a sandboxed loop's containers alone.
+	// OpenContainers gives access to the containers that a sandboxed loop has left. It may be nil, and
+	// [Loop.DiscardWork] then leaves those containers alone.
 	OpenContainers func(ctx context.Context, l *Loop) (Containers, error)
 }
 
@@ -187,8 +188,8 @@ func All(options store.Options) ([]loop.State, error) {
 	return all, err
 }
 
-// Await waits until the function done accepts the named loop's status, and returns that status. If ctx ends first, it
-// returns the latest status with the context's error.
+// Await waits until the function `done` returns true for the named loop's state, and returns that state. If ctx ends
+// first, it returns the latest state with the context's error.
 func (p *Project) Await(ctx context.Context, name string, done func(loop.State) bool) (loop.State, error) {
 	for {
 		changed := p.Changed()

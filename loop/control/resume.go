@@ -11,9 +11,9 @@ import (
 // ErrNeedsRunner is what Resume returns for an ended loop that a runner drove. Use [Loop.Restart] for such a loop.
 var ErrNeedsRunner = errors.New("the loop has no runner")
 
-// Resume ends a pause or cuts a wait short. It calls `raise` with the loop's limits to get the new ones. Resume also
-// continues an ended loop that has no runner, and the reply then holds its next prompt. A completed loop stays as it
-// is.
+// Resume ends a pause or cuts a wait short. It passes the loop's limits to the function `raise`, which returns the new
+// limits. Resume also continues an ended loop that its agent or a stop hook drives, and the reply then holds the next
+// prompt. For an ended loop that a runner drove, it returns [ErrNeedsRunner]. A completed loop stays as it is.
 func (l *Loop) Resume(ctx context.Context, raise func(loop.Limits) loop.Limits) (Reply, error) {
 	s, err := l.Status()
 	if err != nil {

@@ -89,15 +89,16 @@ func rollBack(ctx context.Context, p *parts, iteration int) (loop.Rollback, erro
 var errUsersCommits = loop.Problemf("the branch has moved since then, and a rollback would take your own commits too").
 	Fix("use git revert")
 
-// moment is a point in a loop's history: the state, the tasks that were ticked by then, and how often the user had
-// moved the branch.
+// moment is a point in a loop's history. It holds the loop's state, the tasks that were ticked by then, and the number
+// of times that the user had moved the branch.
 type moment struct {
 	loop.State
 	ticked       map[string]bool
 	usersCommits int
 }
 
-// replayUpTo returns the moment at the end of an iteration, and the present one.
+// replayUpTo replays the loop's journal. The result `then` describes the loop at the end of the given iteration, and
+// `now` describes it after the latest event.
 func replayUpTo(l *store.Loop, iteration int) (then, now moment, err error) {
 	now.ticked = map[string]bool{}
 	past := false
@@ -147,8 +148,8 @@ func isUsersCommit(s loop.State, e loop.Event) bool {
 	case !s.Baselined:
 		return false
 	case e.Continued != nil && e.Continued.Midway && !e.Continued.Merged:
-		// Only in a runner's loop is such a commit known to be the user's. An agent that drives itself makes commits
-		// that look the same, and a rollback may undo those.
+		// A commit has appeared while the loop was running. It is known to be the user's only if ralph's runner drives
+		// the loop. An agent that drives itself makes commits that look the same, and a rollback may undo those.
 		return s.Contract.Driver == loop.DriverRunner && e.Continued.Tree.Head != s.Tree.Head
 	case e.Settled != nil:
 		return e.Settled.Moved != nil && e.Settled.To != e.Settled.From
@@ -158,7 +159,8 @@ func isUsersCommit(s loop.State, e loop.Event) bool {
 	return e.Checked != nil && len(e.Checked.Ticked) == 0 && e.Checked.Tree.Head != s.Tree.Head
 }
 
-// returnTree restores the rollback's tree, and keeps what a person has changed since the loop ended.
+// returnTree puts the project's branch and files back to the checkpoint back.Tree. It keeps what a person has changed
+// since the loop ended.
 func returnTree(ctx context.Context, p *parts, s loop.State, back *loop.Rollback) error {
 	if inplace.CheckBranch(s, p.git.Head().Branch(ctx)) != nil {
 		return loop.Problemf("the loop's work is on %s, which is not checked out", cmp.Or(s.Branch, "a detached head")).
@@ -205,8 +207,8 @@ func returnTree(ctx context.Context, p *parts, s loop.State, back *loop.Rollback
 	return err
 }
 
-// commitsToTake returns the subjects of the commits that a rollback to an earlier commit takes off the branch. It
-// refuses if another loop has landed one of them.
+// commitsToTake returns the subject lines of the commits that a rollback from the commit `head` to the commit `earlier`
+// takes off the branch. It returns an error if another loop has landed one of those commits.
 func commitsToTake(ctx context.Context, p *parts, earlier, head string) ([]string, error) {
 	commits, err := p.git.History().Between(ctx, earlier, head)
 	if err != nil {
@@ -229,7 +231,8 @@ func commitsToTake(ctx context.Context, p *parts, earlier, head string) ([]strin
 	return subjects, nil
 }
 
-// returnTicks puts the list's ticks back as they were, and records the rollback.
+// returnTicks gives the list the ticks that it had at the iteration to which the loop is rolled back, and records the
+// rollback. The parameter `found` holds the task files as they were just before the rollback.
 func returnTicks(p *parts, s loop.State, found protect.TaskFiles, back loop.Rollback) error {
 	files, err := found.Remarked(loop.Open, loop.Done, back.Ticked)
 	if err != nil {

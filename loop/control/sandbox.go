@@ -14,12 +14,13 @@ import (
 // hold settings that would make git run the agent's code.
 func (l *Loop) reachesWorkspaces(s loop.State) bool { return !s.Contract.Sandboxed || l.HasSandbox() }
 
-// HasSandbox reports whether UseSandbox has given the loop one.
+// HasSandbox reports whether [Loop.UseSandbox] has given the loop a sandbox.
 func (l *Loop) HasSandbox() bool { return l.sandbox != nil }
 
-// UseSandbox gives a sandboxed loop the place where its programs run. The driver calls it before its first step. If the
-// loop has run before, UseSandbox saves what that run left, and accepts the user's edits since then. The parameter
-// `crashed` says that the earlier run's ralph died before its last agent ended.
+// UseSandbox gives a sandboxed loop the place where its programs run. The driver calls it before the driver's first
+// step. If the loop is being resumed, UseSandbox accepts the edits that the user has made since it ended. The parameter
+// `crashed` says that the previous ralph process died before its last agent ended. UseSandbox then first saves the work
+// that was left.
 func (l *Loop) UseSandbox(ctx context.Context, sandbox workspace.Sandbox, crashed bool) error {
 	s, err := l.State()
 	if err != nil {
@@ -130,7 +131,8 @@ func (l *Loop) ScriptRunner(ctx context.Context, worker int) (runner workspace.R
 	return spareCopy(ctx, p, s)
 }
 
-// spareCopy makes a copy of the loop's tree for one script.
+// spareCopy makes a temporary copy of the loop's current tree, in which one lifecycle script can run. The function that
+// it returns closes the copy.
 func spareCopy(ctx context.Context, p *parts, s loop.State) (workspace.Runner, func(), error) {
 	spare, err := worktree.Open(ctx, worktree.Spec{
 		Loop: p.loop, Trusted: p.trusted, Sandbox: p.sandbox, Name: "scripts", ForChecks: true,

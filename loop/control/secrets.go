@@ -16,7 +16,8 @@ import (
 // maxLeaks is how many secrets one refusal lists.
 const maxLeaks = 20
 
-// secretObjection refuses a candidate that would publish a secret. It says where the secret is, but never shows it.
+// secretObjection returns a refusal if the candidate would publish a secret, and nil otherwise. The refusal says where
+// the secret is, but never shows it.
 func (e *evaluation) secretObjection(ctx context.Context, c land.Candidate) (*loop.GateResult, error) {
 	leaks := workspace.Leaks{Loop: e.loop, Trusted: e.trusted, Git: e.git}
 	check := leaks.OfWorker(e.state, e.worker, e.workspace.Files())

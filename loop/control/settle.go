@@ -13,7 +13,9 @@ import (
 	"ralph/loop/report"
 )
 
-// settle carries out an errand and records it. If it fails, nothing is changed. The caller holds the drive lock.
+// settle carries out an errand, and records its result in the journal. If the errand is refused, its change is not
+// made, although the loop may already have caught up with the user's edits and commits. The caller holds the drive
+// lock.
 func settle(ctx context.Context, p *parts, errand loop.Errand) (loop.Settlement, error) {
 	defer p.queue.Enter()()
 	done := loop.Settlement{Errand: errand}
@@ -36,7 +38,8 @@ func settle(ctx context.Context, p *parts, errand loop.Errand) (loop.Settlement,
 		if err != nil {
 			return done, err
 		}
-		// Git's merge brings no ticks into a list that git does not track.
+		// Update the user's task list separately, because the merge brings no ticks into a list that git does not
+		// track.
 		return done, p.queue.Users.Update(ctx)
 	}
 	revision, err := d.revision(ctx)
@@ -57,7 +60,8 @@ func settle(ctx context.Context, p *parts, errand loop.Errand) (loop.Settlement,
 	return done, err
 }
 
-// takeInUsersChanges brings the loop up to date with what the user has done since it last looked.
+// takeInUsersChanges brings the loop up to date with the user's edits and commits. It does nothing for a loop whose
+// work never reaches the user's checkout.
 func takeInUsersChanges(ctx context.Context, p *parts) error {
 	s, err := p.loop.State()
 	if err != nil || s.Contract.KeepsOwnBranch() {
@@ -79,7 +83,8 @@ func takeInUsersChanges(ctx context.Context, p *parts) error {
 	return p.queue.CatchUp(ctx, p.verifier.Base)
 }
 
-// shelveIfEnded puts the unfinished work on a task away, if the loop has ended and so has no runner to do that.
+// shelveIfEnded takes a task's unfinished work out of its workspace, and keeps that work under a ref. It does so only
+// if the loop has ended, because a live loop does this itself.
 func shelveIfEnded(ctx context.Context, p *parts, task string) error {
 	s, err := p.loop.State()
 	worker := slices.IndexFunc(s.Workers, func(w loop.Worker) bool { return w.Job.Task == task && w.Turn == nil })
@@ -96,7 +101,8 @@ type decision struct {
 	ledger *loop.Ledger
 	state  loop.State
 	tasks  []loop.Task
-	// task and work are zero for a merge.
+	// task is the task that the errand is about, and work says where in git that task's work is. Both are zero for a
+	// merge.
 	task loop.Task
 	work loop.TaskWork
 }
@@ -152,7 +158,8 @@ func (d *decision) isAtWork() bool {
 	return slices.ContainsFunc(d.state.Workers, func(w loop.Worker) bool { return w.Job.Task == d.task.ID })
 }
 
-// takenBack lists the work that a person has dropped or sent back.
+// takenBack lists the changes that were taken off the loop's branch because a person dropped their task or asked to
+// have it redone.
 func (d *decision) takenBack() []land.TaskChange {
 	var all []land.TaskChange
 	for _, task := range d.tasks {
@@ -226,7 +233,8 @@ func (d *decision) explain(ctx context.Context, conflict *land.ConflictError) er
 	return problem.Fix("first take back what builds on it (%s), or add a task that undoes it", loop.Abbreviate(others))
 }
 
-// check runs the gates and the closed tasks' own checks on the errand's result. It refuses a result that breaks any.
+// check runs the gates and the landed tasks' own checks on the checkpoint `at`, which is the errand's result. It
+// returns an error if one of those checks fails, or if a gate is red and mustPass does not excuse it.
 func (d *decision) check(ctx context.Context, at loop.Checkpoint) ([]loop.GateResult, error) {
 	if d.checksInPlace {
 		restore, err := tryInFolder(ctx, d.git, loop.Span{From: d.state.Tree.Head, To: at.Head})
@@ -264,8 +272,8 @@ func (d *decision) check(ctx context.Context, at loop.Checkpoint) ([]loop.GateRe
 	return gates, err
 }
 
-// needsEndGates reports whether the gates that run only at the end must run now, because no runner may ever check the
-// result.
+// needsEndGates reports whether this errand must also pass the gates that normally run only at the end of a loop. It
+// must if no runner may ever check the errand's result, as after a merge.
 func (d *decision) needsEndGates() bool {
 	isEnded := !d.state.Status.Live()
 	if d.errand.Kind == loop.MergeWork || d.errand.Kind == loop.AcceptTask && isEnded {
@@ -313,7 +321,8 @@ func (d *decision) refusal(failure string, gate loop.GateResult) error {
 		Fix("%sfirst take back the tasks that need it", seeLog)
 }
 
-// tryInFolder makes a change in the project's files, for gates that can only run there. Call restore to undo it.
+// tryInFolder temporarily applies a change to the files in the project's own folder, for gates that can only run there.
+// Call restore to undo the change.
 func tryInFolder(ctx context.Context, git *repo.Repo, change loop.Span) (restore func(), err error) {
 	changes, err := git.Diff(ctx, change.From, change.To)
 	if err != nil {

@@ -28,7 +28,7 @@ func (l *Loop) signalFile(name string) signalFile {
 
 func (f signalFile) exists() bool { return slices.ContainsFunc(f.paths, f.project.Has) }
 
-// remove removes the file wherever it is, and returns the paths that it had.
+// remove deletes the signal file from each place where it exists, and returns the paths that it has deleted.
 func (f signalFile) remove() (removed []string, err error) {
 	for _, file := range f.paths {
 		if !f.project.Has(file) {

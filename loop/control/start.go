@@ -17,8 +17,8 @@ import (
 	"ralph/loop/workspace/worktree"
 )
 
-// Draft works out the contract of a new loop, and checks that it can be kept. It changes nothing except ralph's own
-// copy of the requested issues.
+// Draft works out the contract of a new loop, and checks that a loop could run under that contract. It changes nothing
+// except ralph's own copy of the requested issues.
 func (p *Project) Draft(ctx context.Context, settings config.Settings, request draft.Request) (draft.Draft, error) {
 	warnings, err := importIssues(ctx, p, settings, &request)
 	if err != nil {
@@ -38,7 +38,8 @@ func (p *Project) Draft(ctx context.Context, settings config.Settings, request d
 	return d, nil
 }
 
-// Continues returns the state of the latest loop on a draft's goal, and whether starting the draft would continue it.
+// Continues returns the state of the latest loop that has the same goal as the draft d. It also reports whether
+// [Project.Start] would continue that loop instead of starting a new one.
 func (p *Project) Continues(d draft.Draft) (loop.State, bool) {
 	_, s := p.predecessor(d.Contract.Goal)
 	was, is := s.Contract, d.Contract
@@ -177,7 +178,8 @@ func create(ctx context.Context, p *Project, d draft.Draft, fresh bool) (*Loop, 
 	return l, nil
 }
 
-// describeStart makes the first event of a loop, and switches to its branch.
+// describeStart returns the first event of a new loop. It also stores the trusted copies and chooses the loop's branch,
+// which may switch the user's checkout to that branch.
 func describeStart(ctx context.Context, l *Loop, d draft.Draft, fresh bool) (loop.Start, error) {
 	project := l.project.Files()
 	start := loop.Start{ID: l.ID, Project: l.project.Root, Contract: d.Contract}
@@ -231,8 +233,9 @@ func awaitsMerge(ctx context.Context, git *repo.Repo, s loop.State) bool {
 	return !git.History().Descends(ctx, "HEAD", s.Tree.Head) && !land.HasWorkOf(ctx, git, "HEAD", s)
 }
 
-// chooseBranch returns the branch that the loop will commit to, and switches to it. If the user has asked for a
-// worktree, or another loop is live, it creates the branch but leaves the user's checkout alone.
+// chooseBranch returns the branch that the loop will commit to, and usually switches the user's checkout to it. It
+// leaves the checkout alone if the loop's work stays on a branch of its own. It also does so for a loop in worktrees,
+// if the user has asked for a worktree or another loop is live.
 func chooseBranch(ctx context.Context, l *Loop, git *repo.Repo, d draft.Draft) (string, error) {
 	if git.IsShadow() {
 		return "", nil

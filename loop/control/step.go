@@ -29,7 +29,8 @@ func (l *Loop) Step(ctx context.Context, worker, last int) (loop.Step, error) {
 			return step, err
 		}
 		if step.Do == loop.Finish && l.github.conclude(ctx, s.Turns, step.End) {
-			// An answer may have arrived from GitHub, so the loop decides again.
+			// The updates on GitHub may have fetched a person's answer that opens a task again. So the next step is
+			// decided again before the loop ends.
 			continue
 		}
 		if step.Do == loop.Idle || step.Do == loop.Finish {
@@ -57,7 +58,7 @@ func (l *Loop) Step(ctx context.Context, worker, last int) (loop.Step, error) {
 	return loop.Step{}, context.Cause(ctx)
 }
 
-// act carries out a step for which no working agent is called.
+// act carries out a step that needs no turn of a working agent, such as a pause, a run of the gates or a judgement.
 func act(ctx context.Context, p *parts, s loop.State, worker int, action loop.Action) error {
 	switch {
 	case action == loop.Pause:
@@ -183,7 +184,7 @@ func (l *Loop) Work(ctx context.Context, t loop.Turn, servers []agent.MCPServer)
 type briefing struct {
 	prompt  string
 	promise loop.Promise
-	// request is zero for an agent that ralph does not start.
+	// request describes how to call the agent. It is zero if ralph does not start the agent itself.
 	request agent.Request
 }
 
@@ -200,7 +201,8 @@ func (l *Loop) brief(ctx context.Context, s loop.State, t loop.Turn) (briefing, 
 	return told, err
 }
 
-// recordRun records a worker's run with its final message.
+// recordRun writes a working agent's run to the journal, with the claim and the other statements that it finds in the
+// agent's final message. It also saves the lessons in that message as guardrails.
 func recordRun(p *parts, s loop.State, ws workspace.Workspace, run loop.Run, message string, told briefing) error {
 	run.Claimed = run.Claimed || told.promise.ClaimedIn(message, told.prompt)
 	run.Message, run.Assumed = loop.Account(message, told.prompt), loop.AssumptionsIn(message, told.prompt)

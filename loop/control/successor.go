@@ -9,8 +9,8 @@ import (
 )
 
 // An errand is carried out by the loop that did the task's work. But `ralph status`, `report` and `resume` use the
-// latest loop, which has its own trusted copy of the list. This file updates that copy after an errand if the latest
-// loop has ended, because nothing else would.
+// latest loop, which has its own trusted copy of the list. If the latest loop has ended, nothing else would update its
+// copy, so the code in this file does that after an errand.
 
 // tellSuccessor passes the result of a loop's errand on to the latest loop on the same list. It does nothing unless
 // that loop has ended, and has its ticks on the branch that is checked out.
@@ -50,8 +50,8 @@ func successor(l *Loop, goal loop.Goal) *Loop {
 	return nil
 }
 
-// goesByUsersList reports whether a loop has ended with its ticks on the branch that is checked out. The user's list
-// then says where the loop's tasks stand.
+// goesByUsersList reports whether a loop has ended with its ticks on the branch that is checked out. The user's copy of
+// the list then has the current marks of the loop's tasks.
 func goesByUsersList(ctx context.Context, l *Loop) bool {
 	s, err := l.Status()
 	if err != nil || s.Status.Live() || s.Discarded || hasTicksElsewhere(s) {
@@ -93,11 +93,12 @@ func takeMarks(l *Loop, tasks []loop.Task, decision *loop.Settlement) error {
 	if err != nil {
 		return err
 	}
-	// Keep Pins.Shown as it was, because the user's list already has the new marks and needs no update.
+	// Keep Pins.Shown, the checksum of the list that ralph last wrote to the user's folder. The user's list already has
+	// the new marks and needs no update.
 	pins.Shown = s.Pins.Shown
 	events := append(s.Reopenings(after.List.Tasks), loop.Event{Pinned: &pins})
-	// The decision is not recorded if this loop has its own unfinished job on the task. Recording it would end that job
-	// before a resume could store the job's work.
+	// The errand's result is not recorded if this loop has its own unfinished job on the task. Recording it would end
+	// that job before a resume could store the job's work.
 	holdsTask := func(w loop.Worker) bool { return w.Job.Task == decision.Errand.Task }
 	if decision != nil && decision.Errand.Kind != loop.MergeWork && !slices.ContainsFunc(s.Workers, holdsTask) {
 		events = append(events, loop.Event{Settled: decision})

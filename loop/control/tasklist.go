@@ -29,8 +29,9 @@ type TaskList struct {
 	files protect.TaskFiles
 }
 
-// Tasks reads the list at a path in the project. The marks come from the named loop, or else from the latest loop on
-// that list.
+// Tasks reads the task list at the given path in the project. It adds the marks that only a journal knows, such as that
+// a task is pending. Those come from the loop that [Project.Status] chooses for `name` if that loop works on this list,
+// and otherwise from a live loop that does.
 func (p *Project) Tasks(name, path, group string) (TaskList, error) {
 	goal := loop.Goal{List: path, Group: group}
 	list := TaskList{Path: path, project: p, state: loop.State{Contract: loop.Contract{Goal: goal}}}
@@ -69,8 +70,8 @@ func (p *Project) Tasks(name, path, group string) (TaskList, error) {
 }
 
 // isTrusted reports whether the tasks are read from the loop's trusted copy instead of the user's file. That is so
-// while the loop runs, and while its ticks are on a branch that the user's checkout lacks. It is always so for an
-// imported list, a plain prompt, or a loop that opens a pull request for each task.
+// while the loop runs, and while its ticks are on a branch that the user's checkout lacks. For an imported list, a
+// plain prompt, or a loop that opens a pull request for each task, it is so whenever the list has a loop.
 func (list TaskList) isTrusted() bool {
 	s := list.state
 	if loop.IsImported(list.Path) || s.Contract.SCM.EachTask {
@@ -108,8 +109,8 @@ func (list TaskList) Skip(ctx context.Context, id string) error {
 	return list.record(loop.Event{Skipped: &aside})
 }
 
-// record adds a person's decision about a task to the loop's journal. If the loop has ended, its status then follows
-// the decision.
+// record adds a person's decision about a task to the loop's journal. If the loop has ended, record also updates the
+// loop's final status to fit the decision.
 func (list TaskList) record(decision loop.Event) error {
 	if _, err := list.loop.Record(decision); err != nil {
 		return err
@@ -154,15 +155,16 @@ func (list TaskList) reopen(ctx context.Context, id string, ids []string) error 
 	}
 	reopened := loop.Event{Reopened: &loop.Reopen{Task: id}}
 	if len(ids) == 0 {
-		// Only attempts are cleared, which leaves the loop's status as it is.
+		// No task is opened again, and only the record of attempts is cleared. So the event is recorded without
+		// updating the loop's status.
 		_, err := list.loop.Record(reopened)
 		return err
 	}
 	return list.record(reopened)
 }
 
-// mark changes the marks of the given tasks in the list's file. If the tasks are read from the loop's trusted copy, it
-// changes that copy too.
+// mark changes the marks of the given tasks in the list's file. It changes the loop's trusted copy too, if the tasks
+// are read from that copy, or if the loop has ended with its ticks on the branch that is checked out.
 func (list TaskList) mark(ctx context.Context, mark loop.Mark, ids ...string) error {
 	l, project := list.loop, list.project.Files()
 	change := func(before protect.TaskFiles) (after protect.TaskFiles, err error) {

@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// writerGrace is how long the guard waits after a file has changed, so that a program which has truncated the file
-	// can finish writing it.
+	// writerGrace is how long [Loop.Guard] waits after a file has changed, so that a program which has truncated the
+	// file can finish writing it.
 	writerGrace = 25 * time.Millisecond
 	guardPoll   = 2 * time.Second
 )

@@ -5,9 +5,9 @@ import (
 	"ralph/loop/protect"
 )
 
-// batch collects events that must reach the journal together. A change of the list and the move of the loop's tree that
-// it belongs to are such events. If the list changed first, an idle worker could begin a task that is open again on the
-// old tree, which still has that task's work. The user of a batch must hold the files lock.
+// batch collects events that must reach the journal together, such as the event that opens a task again and the event
+// that removes its work from the loop's tree. If the task were opened first, an idle worker could begin it on the old
+// tree, which still has the task's work. Hold the files lock while using a batch.
 type batch struct {
 	trusted *protect.Trusted
 	// state is the loop's state after the events so far.
@@ -37,7 +37,7 @@ func (b *batch) taskFiles() (protect.TaskFiles, error) {
 	return files, err
 }
 
-// record writes the batch to the journal, followed by the last events.
+// record writes the batch's events to the journal, followed by the events in `last`.
 func (b *batch) record(last ...loop.Event) error {
 	return b.trusted.Record(append(b.events, last...)...)
 }

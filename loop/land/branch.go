@@ -30,8 +30,9 @@ type cannotFollow string
 
 func (why cannotFollow) Error() string { return string(why) }
 
-// follow fast-forwards the user's branch to the commit `tip`. If it cannot, it moves the loop's own branch to that
-// commit instead, and returns the reason. It does not write the task files. It can be repeated after a crash.
+// follow fast-forwards the user's branch to the commit `tip`. If it cannot, or if the loop's work is meant to stay on a
+// branch of its own, follow moves the loop's own branch to that commit instead, and returns the reason. It does not
+// write the task files. It can be repeated after a crash.
 func (b usersBranch) follow(ctx context.Context, tip string, files protect.TaskFiles) (unmerged string, err error) {
 	s := b.state
 	if s.Contract.KeepsOwnBranch() {
@@ -93,8 +94,8 @@ func (b usersBranch) head(ctx context.Context) string {
 	if b.state.Branch != "" {
 		return b.git.Refs().Resolve(ctx, "refs/heads/"+b.state.Branch)
 	}
-	// The loop began on a detached HEAD. HEAD stands for its branch only while it is still detached, and descends from
-	// the commit that the loop began with.
+	// The loop began on a detached HEAD, so HEAD takes the place of the user's branch. That holds only while HEAD is
+	// still detached, and descends from the commit that the loop began with.
 	branch, commit := b.git.Head().Read(ctx)
 	if branch == "" && b.git.History().Descends(ctx, commit, b.state.Origin.Head) {
 		return commit
@@ -104,7 +105,8 @@ func (b usersBranch) head(ctx context.Context) string {
 
 func (b usersBranch) fastForward(ctx context.Context, tip string, files protect.TaskFiles) error {
 	checkedOut := true
-	// Holding git's index lock keeps the user from switching branches between the check of HEAD and the move.
+	// The branch is moved under git's index lock, so that the user cannot switch branches after ralph has checked which
+	// branch HEAD is on.
 	err := b.git.Index().WithLock(func(git *repo.Repo) error {
 		branch, head := git.Head().Read(ctx)
 		if checkedOut = branch == b.state.Branch; !checkedOut {
@@ -183,23 +185,24 @@ func moveCheckout(ctx context.Context, git *repo.Repo, branch string, move loop.
 	return git.Head().MoveOn(ctx, branch, move.From, move.To, "ralph: fast-forward")
 }
 
-// stagedObstacles names the user's staged changes that the landing's changes would overwrite.
+// stagedObstacles returns the paths of the files in which `changes`, the changes that are about to land, would
+// overwrite something that the user has staged.
 func stagedObstacles(
 	ctx context.Context, git *repo.Repo, staged, changes repo.Changes, files protect.TaskFiles,
 ) []string {
 	var obstacles []string
 	isChanged := repo.Colliding(changes.Paths())
 	for _, users := range staged {
-		// A staged change is no obstacle if it is the landing's own. An earlier attempt that was cut short may have
-		// staged it.
+		// A staged change does not stop the landing if it is identical to one of the landing's own changes. An earlier
+		// attempt to land, which was cut short, may have staged it.
 		isLanding := slices.ContainsFunc(changes, func(c repo.Change) bool {
 			return c.Path == users.Path && c.To == users.From
 		})
 		switch {
 		case isLanding, !isChanged(users.Path):
 		case files.Holds(users.Path) && isOnDisk(ctx, git, users.Path, users.From):
-			// A staged edit to a task file is no obstacle if the file on disk has it too. The edit stays in the file,
-			// but is unstaged, because the user's next commit would otherwise undo the ticks.
+			// A staged edit to a task file does not stop the landing if the file on disk has the edit too. The edit
+			// stays in the file, but is unstaged, because the user's next commit would otherwise undo the ticks.
 		default:
 			obstacles = append(obstacles, users.Path)
 		}

@@ -19,11 +19,11 @@ type Candidate struct {
 	// Base is the tree that the task started from, and Work is that tree with the task's changes. Both include the
 	// user's uncommitted changes. The Head of Work is the commit's parent.
 	Base, Work loop.Checkpoint
-	// Touched is what the task has changed in Base.
+	// Touched lists the files that the task has changed, compared with Base.
 	Touched repo.Changes
 	// Commit is the id of a commit that holds only the task's own changes. If there are none, it is Work.Head.
 	Commit string
-	// Own lists the changes between Commit and its parent.
+	// Own lists the changes that Commit makes on top of Work.Head.
 	Own repo.Changes
 	// Private lists the key files, .env files and dependency folders that Work has, and that the commit leaves out.
 	Private leak.Privates
@@ -33,7 +33,8 @@ type Candidate struct {
 	users []string
 }
 
-// Checkout returns what the gates see: the commit plus the user's uncommitted changes.
+// Checkout returns the checkpoint on which the gates run. It consists of the candidate's commit and the user's
+// uncommitted changes.
 func (c Candidate) Checkout() loop.Checkpoint {
 	at := loop.Checkpoint{Head: c.Commit, Tree: c.Work.Tree, Submodules: c.Work.Submodules}
 	if len(c.users) == 0 {
@@ -215,7 +216,8 @@ func (b Builder) Join(ctx context.Context, c Candidate, rewrites repo.Changes) (
 	return b.Candidate(ctx, c.Base, work)
 }
 
-// MoveOnto returns the candidate with its work moved onto a newer tree of the loop, and the files that conflict.
+// MoveOnto moves the candidate's work on top of the checkpoint `onto`, a newer tree of the loop. It returns the new
+// candidate, and the files that conflict.
 func (b Builder) MoveOnto(
 	ctx context.Context, worker int, c Candidate, onto loop.Checkpoint,
 ) (Candidate, []string, error) {

@@ -15,11 +15,13 @@ import (
 // Checker runs the gates on a tree of the loop, outside any iteration.
 type Checker func(ctx context.Context, at loop.Checkpoint) ([]loop.GateResult, error)
 
-// maxCatchUps is how often a loop tries to catch up with a branch that keeps moving. The next landing tries again.
+// maxCatchUps is how many times in a row a loop tries to catch up with new commits on the user's branch. If the branch
+// keeps moving, the next landing tries again.
 const maxCatchUps = 3
 
-// CatchUp brings a loop in worktrees and the user's branch together again. If the branch has moved, the loop's unpushed
-// work is put on top of it and checked again. The caller must have called [Queue.Enter].
+// CatchUp updates the tree of a loop in worktrees with the user's new commits, and drops the uncommitted changes that
+// the user has discarded. Any landed work that the user's branch lacks is put on top of the new commits and checked
+// again, unless it conflicts with them or has been pushed. The caller must have called [Queue.Enter].
 func (q *Queue) CatchUp(ctx context.Context, check Checker) error {
 	if err := q.followCommits(ctx, check); err != nil {
 		return err
@@ -100,7 +102,8 @@ func (q *Queue) FollowAgain(ctx context.Context) error {
 }
 
 // moveOnto makes `head`, the latest commit on the user's branch, the loop's new tree. Any of the loop's work that this
-// commit lacks is put on top of it.
+// commit lacks is put on top of it. If that work conflicts, has been pushed or then breaks a gate, the loop keeps its
+// old tree.
 func (q *Queue) moveOnto(ctx context.Context, s loop.State, head string, check Checker) error {
 	// The branch lock keeps another loop from moving the branch again while the gates run.
 	release, err := q.loop.Project.BranchLock().Take(ctx)

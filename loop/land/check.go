@@ -35,7 +35,8 @@ func (q *Queue) recordCheckAlone(ctx context.Context, check loop.Check) error {
 	return q.recordCheck(ctx, b, check)
 }
 
-// recordCheck records a check as the last event of a batch.
+// recordCheck does the work of [Queue.RecordCheck] for a caller that holds the locks. It writes the events in the batch
+// b to the journal, followed by the check.
 func (q *Queue) recordCheck(ctx context.Context, b *batch, check loop.Check) error {
 	files, err := b.taskFiles()
 	if err != nil {
@@ -79,7 +80,7 @@ func (q *Queue) recordCheck(ctx context.Context, b *batch, check loop.Check) err
 }
 
 // commitMarks ticks the tasks in check.Ticked, reopens the tasks whose own check has failed, and commits only the task
-// files. It returns the new commit, or the check's own commit if it made none.
+// files. It returns the new commit. If it made none, it returns the commit on which the gates ran.
 func (q *Queue) commitMarks(ctx context.Context, e *entry, check loop.Check) (string, error) {
 	var err error
 	if e.after, err = e.after.Remarked(loop.Open, loop.Done, check.Ticked); err != nil {

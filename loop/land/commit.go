@@ -16,7 +16,7 @@ import (
 // commit is a commit that has been made but is on no branch yet.
 type commit struct {
 	id string
-	// unchecked says that a hook has added something to the commit that the gates have not seen.
+	// unchecked says that a git hook has added changes to the commit, and that the gates have not run on those changes.
 	unchecked bool
 }
 
@@ -70,7 +70,8 @@ func (m committer) commitWithHooks(
 		return commit{}, nil, err
 	}
 	defer release()
-	// The ticks are written only in a copy. In the user's own folder, a tick must not appear before its commit exists.
+	// The ticked task files are written into the workspace only if it is a copy of the project. In the user's own
+	// folder, a tick must not appear before its commit exists.
 	isCopy := ws.Files() != q.project.Files()
 	if isCopy {
 		if _, err := ws.Install(ctx, workspace.ForBase); err != nil {
@@ -141,7 +142,8 @@ func (m committer) inspect(
 		refusal := Refusal("git commit", "a git hook changed a protected file", details)
 		return commit{}, &Setback{Refusal: refusal}, nil
 	}
-	// A hook that runs after the commit may have added a commit of its own. The two are squashed into one.
+	// A hook that runs after the commit may have added a commit of its own. In that case ralph's commit and the hook's
+	// commit are squashed into one.
 	if made.Parent != wanted.Parent {
 		wanted.Tree = id
 		id, err = git.Commits().Create(ctx, wanted)

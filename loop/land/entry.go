@@ -44,8 +44,8 @@ func (q *Queue) newEntry(ctx context.Context) (*entry, error) {
 	return e, err
 }
 
-// add adds a judgement's ticks to the list, and its entry to the progress file. The parameter `agents` is the folder in
-// which the agent worked.
+// add ticks the tasks in j.Ticked in the list, and appends the turn's notes to the progress file. The parameter
+// `agents` is the folder in which the agent worked.
 func (e *entry) add(agents folder.Folder, j loop.Judgement) (err error) {
 	known := len(e.after.Progress)
 	e.after = e.after.WithEntry(agents, j)
@@ -76,8 +76,9 @@ func (q *Queue) publishEntry(ctx context.Context, e *entry) (loop.Pins, error) {
 	if !s.Contract.InWorktrees() {
 		return s.Pins, e.after.Write(q.project.Files(), e.after.Differing(e.before))
 	}
-	// The user's task files are written only if something has changed. Even then, a file that git tracks is left until
-	// the next commit, so that the user's work tree stays clean.
+	// Return early if the task files are unchanged, and the user's list is up to date. Otherwise only the files that
+	// git does not track are written. A tracked file is left until the next commit, so that the user's work tree stays
+	// clean.
 	if s.Pins == e.state.Pins && s.Pins.ShownList() == s.Pins.List {
 		return s.Pins, nil
 	}
@@ -104,8 +105,8 @@ func readCommitted(
 	return c, err
 }
 
-// tracks reports whether the named task file should be committed. The progress file should if the commit already has
-// it. A file of the list should if the commit has any of the list's files.
+// tracks reports whether the named task file should be committed. The progress file should be committed if the commit
+// already has it. A file of the list should be committed if the commit has any of the list's files.
 func (c committedTaskFiles) tracks(name string) bool {
 	for i, content := range c.contents {
 		if content != nil && (c.names[i] == c.goal.Progress) == (name == c.goal.Progress) {
@@ -115,7 +116,8 @@ func (c committedTaskFiles) tracks(name string) bool {
 	return false
 }
 
-// taskFileChanges returns the changes that bring a commit's task files up to date. It never adds an untracked list.
+// taskFileChanges returns the changes that make the task files in a commit match `files`. It leaves out the list or the
+// progress file if the commit does not have it, so that an untracked file stays untracked.
 func taskFileChanges(
 	ctx context.Context, git *repo.Repo, commit string, files protect.TaskFiles,
 ) (repo.Changes, error) {

@@ -13,8 +13,8 @@ import (
 // errBranchMoved says that the user has committed since the work was captured.
 var errBranchMoved = errors.New("the branch was moved while a task was landing on it")
 
-// agentsFolder is the user's folder in a loop that works in place. It holds the work already,
-// so a landing only has to move the branch and the index under it.
+// agentsFolder is the user's folder in a loop that works in place. The folder's files already hold the work, so a
+// landing mainly has to move the branch and update git's index.
 type agentsFolder struct {
 	state   loop.State
 	git     *repo.Repo

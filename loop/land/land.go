@@ -51,8 +51,8 @@ func NewQueue(
 	}, err
 }
 
-// Enter waits until no other worker of this process is moving the loop's tree. Call leave to let the next one in. Other
-// processes are kept out by the project's branch lock.
+// Enter waits until no other worker of this process is landing work or otherwise changing the loop's current tree. Call
+// leave to let the next worker do so. Other processes are kept out by the project's branch lock.
 func (q *Queue) Enter() (leave func()) {
 	q.turnstile.Lock()
 	return q.turnstile.Unlock
@@ -73,13 +73,15 @@ type Request struct {
 	HooksMayRewrite bool
 }
 
-// Setback says why work has not landed. Exactly one reason is set, and nothing has been recorded.
+// Setback says why work has not landed. Exactly one of Refusal, Rewrites and BranchMoved is set, and no judgement has
+// been recorded.
 type Setback struct {
 	// Refusal is git's refusal of the commit. The agent sees it as one more red gate.
 	Refusal *loop.GateResult
 	// Cause is what git's output says about the reason for the Refusal.
 	Cause loop.Refusal
-	// Rewrites is what a hook has changed. It must pass the gates before it can land.
+	// Rewrites holds the changes that a git hook has made to the files. The work must pass the gates with these changes
+	// before it can land.
 	Rewrites repo.Changes
 	// BranchMoved says that the branch has moved away from the commit on which the work is based. For a loop in the
 	// project's own folder, it means that the user has committed since the work was captured.
@@ -176,8 +178,8 @@ func (q *Queue) land(ctx context.Context, request Request) (*Setback, error) {
 	return nil, err
 }
 
-// destination returns the checkpoint that the [loop.Event.Landing] event records for a commit. It is the commit
-// together with the files that stay uncommitted.
+// destination returns the checkpoint to store in the [loop.Event.Landing] event, which is recorded before the branch
+// moves. The checkpoint consists of the given commit and the changes that stay uncommitted.
 func (q *Queue) destination(
 	ctx context.Context, s loop.State, request Request, commit string,
 ) (loop.Checkpoint, error) {
@@ -254,7 +256,8 @@ func (q *Queue) finishLanding(ctx context.Context, j loop.Judgement) error {
 	}
 	made, err := q.git.Commits().Read(ctx, j.Tree.Head)
 	if err != nil {
-		// Git has pruned the commit. That is reported like a moved branch, so that the turn is judged again.
+		// The commit cannot be read, probably because git has pruned it. This is reported as a moved branch, so that
+		// the turn is judged again.
 		return errBranchMoved
 	}
 	if s.Contract.InWorktrees() {
@@ -268,7 +271,8 @@ func (q *Queue) deleteTaskBranch(ctx context.Context, j loop.Judgement) {
 	q.git.Branches().Delete(ctx, worktree.BranchOf(q.loop.ID, j.Turn.Task))
 }
 
-// Record records a judgement that lands nothing, with its entry in the progress file.
+// Record writes a judgement that lands nothing to the journal, and adds the turn's entry to the progress file. The
+// parameter `agents` is the folder in which the agent worked.
 func (q *Queue) Record(ctx context.Context, agents folder.Folder, j loop.Judgement) error {
 	return q.loop.WithFilesLock(func() error {
 		e, err := q.newEntry(ctx)

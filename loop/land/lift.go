@@ -106,7 +106,7 @@ func Remarked(
 	return withFiles(ctx, git, tree, after, after.Differing(before))
 }
 
-// withFiles returns a tree in which the named task files have the given contents.
+// withFiles returns a copy of a git tree, in which the task files listed in `names` have their contents from `files`.
 func withFiles(
 	ctx context.Context, git *repo.Repo, tree string, files protect.TaskFiles, names []string,
 ) (string, error) {

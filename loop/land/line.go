@@ -9,8 +9,8 @@ import (
 	"ralph/loop"
 )
 
-// ErrDisplaced says that a claim was being checked on top of work that will not land. The claim must join the merge
-// queue again.
+// ErrDisplaced says that a claim was checked on a base on which it cannot land, for example because a claim ahead has
+// failed or the branch has moved. The claim must join the merge queue again.
 var ErrDisplaced = errors.New("the claim has lost its place in the queue")
 
 // Line is the merge queue of one driver's workers. It blocks each worker until a [loop.Queue], which holds the rules,
@@ -22,11 +22,12 @@ type Line struct {
 	mu      sync.Mutex
 	queue   loop.Queue
 	tickets map[int]*Ticket
-	// changed is closed, and replaced, whenever the queue changes.
+	// changed is closed whenever the queue changes, which wakes the waiting workers. A new channel then replaces it.
 	changed chan struct{}
 }
 
-// Ticket is a claim's place in a [Line], for one attempt to get through it. Only one goroutine may use it.
+// Ticket is a claim's place in a [Line]. A claim that joins the Line again gets a new Ticket. Only one goroutine may
+// use a Ticket.
 type Ticket struct {
 	line  *Line
 	place loop.Place
@@ -132,13 +133,13 @@ func (t *Ticket) Check(tree loop.Checkpoint) {
 // Retry tells the queue that one of this claim's gates has failed, and will run again while no other gate runs.
 func (t *Ticket) Retry() { t.reach(loop.Retrying) }
 
-// Pass says that the claim has passed the gates, with this result.
+// Pass tells the queue that this claim has passed its gates, with the given results.
 func (t *Ticket) Pass(gates []loop.GateResult) {
 	t.place.Gates = gates
 	t.reach(loop.Passed)
 }
 
-// Refuse says that the claim will not land on top of the claims ahead of it.
+// Refuse tells the queue that this claim was refused when it was checked on top of the claims ahead of it.
 func (t *Ticket) Refuse() { t.reach(loop.Refused) }
 
 func (t *Ticket) reach(phase loop.Phase) {
@@ -159,7 +160,7 @@ func (t *Ticket) Watch(ctx context.Context) (context.Context, context.CancelFunc
 	return ctx, func() { cancel(nil) }
 }
 
-// Leave gives the place up.
+// Leave takes the claim out of the queue. The parameter `landed` says whether its work has landed.
 func (t *Ticket) Leave(landed bool) {
 	t.line.change(func(q loop.Queue) loop.Queue { return q.Leave(t.place.Worker, landed) })
 }

@@ -24,9 +24,10 @@ type merger struct {
 
 // MergeTerms says what the result of a merge must satisfy.
 type MergeTerms struct {
-	// Check runs the gates on the result. Its error refuses the merge.
+	// Check runs the gates on the merged result. If it returns an error, the merge is refused.
 	Check Checker
-	// TakenBack holds the work that a person has dropped or sent back, which the result must not have.
+	// TakenBack holds the changes of the tasks that a person has dropped or asked to have redone. The merged result
+	// must not contain these changes.
 	TakenBack []TaskChange
 }
 
@@ -36,13 +37,14 @@ type TaskChange struct {
 	Change loop.Span
 }
 
-// MergeConflict is the refusal of a merge that the user can make with git, by resolving its conflicts.
+// MergeConflict is the error for a merge that ralph refuses because of conflicts. The user can still merge with git,
+// and resolve the conflicts by hand.
 type MergeConflict struct{ error }
 
 func (c MergeConflict) Unwrap() error { return c.error }
 
 // Merge merges the loop's branch into the branch that is checked out, and records the errand's result in the journal.
-// If it fails, nothing is changed. The caller must have called [Queue.Enter].
+// If the merge is refused, no branch is moved. The caller must have called [Queue.Enter].
 func Merge(ctx context.Context, q *Queue, terms MergeTerms, done loop.Settlement) (loop.Settlement, error) {
 	s, files, err := q.trusted.Current()
 	if err != nil {
@@ -121,7 +123,8 @@ func (m *merger) filesWith(ctx context.Context, change loop.Span, commit string)
 	return m.git.Diff(ctx, commit, without)
 }
 
-// workTip returns the loop's last commit, or the head of its branch if the user has added commits there.
+// workTip returns the commit that a merge brings in. That is the loop's last commit, unless the user has added commits
+// to the branch with the loop's work. Then it is that branch's latest commit.
 func workTip(ctx context.Context, git *repo.Repo, s loop.State) string {
 	if head := headOf(ctx, git, s.WorkBranch()); head != "" && git.History().Descends(ctx, head, s.Tree.Head) {
 		return head
@@ -129,7 +132,8 @@ func workTip(ctx context.Context, git *repo.Repo, s loop.State) string {
 	return s.Tree.Head
 }
 
-// result returns the commit that the user's branch is to have.
+// result returns the commit at which the user's branch will be after the merge. It creates a merge commit if neither
+// branch contains the other.
 func (m *merger) result(ctx context.Context) (string, error) {
 	head, history := m.done.From, m.git.History()
 	switch {
@@ -180,8 +184,9 @@ func (m *merger) mergedTree(ctx context.Context, base string) (string, error) {
 
 func (m *merger) isCode(name string) bool { return !m.files.Holds(name) }
 
-// mergedTaskFiles returns the user's task files with the loop's marks, tasks and progress. Git cannot merge them,
-// because it sees a conflict between a tick and any edit on the next line.
+// mergedTaskFiles merges the loop's marks, tasks and progress entries into the user's committed task files. It returns
+// false if one of the commits has no readable list. Git cannot merge these files, because it sees a conflict between a
+// tick and any edit on the next line.
 func (m *merger) mergedTaskFiles(ctx context.Context, base string) (protect.TaskFiles, bool) {
 	var versions []protect.TaskFiles
 	for _, commit := range []string{m.done.From, base, m.tip} {

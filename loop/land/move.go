@@ -57,7 +57,8 @@ func moveAnyBranch(ctx context.Context, git *repo.Repo, branch string, move loop
 	return git.Branches().Move(ctx, branch, move.To)
 }
 
-// showCommitted applies a move's changes to the user's task files, and keeps the user's own edits to them.
+// showCommitted updates the task files in the user's folder after their branch has moved from the commit move.From to
+// move.To. It keeps the user's own edits to those files.
 func showCommitted(ctx context.Context, git *repo.Repo, move loop.Span, files protect.TaskFiles) error {
 	changes, err := git.Diff(ctx, move.From, move.To)
 	if err != nil {

@@ -80,7 +80,8 @@ func (p Publisher) Push(ctx context.Context, branch string) error {
 	return git.Remotes().Push(ctx, branch, !s.Contract.Sandboxed)
 }
 
-// command runs c in the project's root.
+// command runs the command c in the project's root, with a time limit. It returns an error if the command's exit code
+// is not 0.
 func (p Publisher) command(ctx context.Context, c proc.Command) error {
 	ctx, cancel := context.WithTimeout(ctx, publishTimeout)
 	defer cancel()

@@ -11,8 +11,8 @@ import (
 )
 
 // reopenRemoved opens a task again if the user has taken its commit back with git, by a reset, a rebase or a revert.
-// The parameter `move` runs from the loop's last commit to the branch's new tip. The task may still be ticked, because
-// git need not track the task list. The events are added to the batch.
+// The parameter `move` runs from the loop's last commit to the branch's latest commit. Such a task may still be ticked,
+// because git need not track the task list. The events are added to the batch b.
 func (q *Queue) reopenRemoved(ctx context.Context, b *batch, move loop.Span) error {
 	before, err := b.taskFiles()
 	if err != nil || before.Goal.List == "" {
@@ -46,8 +46,9 @@ func (q *Queue) reopenRemoved(ctx context.Context, b *batch, move loop.Span) err
 	return nil
 }
 
-// removedCommits returns the tasks' commits since `origin` that a move has wholly undone, the oldest first. A commit
-// that the user has amended or squashed is not among them, because some of its work is still there.
+// removedCommits returns the tasks' commits that were wholly undone when the branch moved from move.From to move.To,
+// the oldest first. It looks only at commits after the commit `origin`. A commit that the user has amended or squashed
+// is not among them, because some of its work is still there.
 func removedCommits(
 	ctx context.Context, git *repo.Repo, origin string, move loop.Span, files protect.TaskFiles,
 ) ([]repo.Revision, error) {
@@ -55,7 +56,7 @@ func removedCommits(
 	if err != nil {
 		return nil, err
 	}
-	// versions has the new tip's version of each file that the move has changed.
+	// versions maps each file that differs between move.From and move.To to its version in move.To.
 	versions := map[string]repo.Entry{}
 	for _, change := range changes.Without(files.Holds) {
 		versions[change.Path] = change.To
@@ -79,7 +80,8 @@ func removedCommits(
 			continue
 		}
 		removed = append(removed, commit)
-		// A later commit that was removed too builds on this commit's versions.
+		// Record this commit's versions of its files. A later commit started from those versions, so it must be
+		// compared with them to find out whether it was undone too.
 		for _, change := range work {
 			versions[change.Path] = change.To
 		}

@@ -17,18 +17,20 @@ type Revision struct {
 	Task loop.Task
 	// Mark is the task's new mark in the list.
 	Mark loop.Mark
-	// Adds is work that is to land. Removes holds the landed changes that are to go, the oldest first.
+	// Adds is a change that is to land, or nil. Removes holds the landed changes that are to be taken off the branch,
+	// the oldest first.
 	Adds    *loop.Span
 	Removes []loop.Span
 	// Mixed describes the changes in Removes that may also contain lines of the user's. Those lines must stay.
 	Mixed []loop.MixedLanding
-	// Judgement gives the commit its message.
+	// Judgement is used to write the message of the revision's commit.
 	Judgement loop.Judgement
-	// IsOwn reports whether ralph made a commit for this loop. No other commit is ever taken off the branch.
+	// IsOwn reports whether ralph has made the given commit for this loop. A revision never removes or rewrites any
+	// other commit.
 	IsOwn func(commit string) bool
 	// ChecksInPlace says that Check runs in the project's own folder, where it always sees the user's changes.
 	ChecksInPlace bool
-	// Check runs the gates on the result. Its error refuses the revision.
+	// Check runs the gates on the revision's result. If it returns an error, the revision is refused.
 	Check Checker
 }
 
@@ -44,8 +46,8 @@ type reviser struct {
 	undoes []loop.Span
 }
 
-// Revise carries out a revision, and records the errand's result in the journal. If it fails, nothing is changed. The
-// caller must have called [Queue.Enter].
+// Revise carries out a revision, and records the errand's result in the journal. If the revision is refused, the branch
+// is not moved and the task keeps its mark. The caller must have called [Queue.Enter].
 func Revise(ctx context.Context, q *Queue, revision Revision, done loop.Settlement) (loop.Settlement, error) {
 	s, files, err := q.trusted.Current()
 	if err != nil {
@@ -104,7 +106,8 @@ func (r *reviser) landedTree() loop.Checkpoint {
 	return r.state.Tree
 }
 
-// checkBranch makes sure that the branch is where the loop has left it.
+// checkBranch returns an error unless the branch is at the commit where ralph has left it. It also returns an error if
+// the branch ends with commits of another task that is unfinished.
 func (r *reviser) checkBranch(ctx context.Context) error {
 	s := r.state
 	if r.hasOtherJob() && r.landedTree().Head != s.Tree.Head {
@@ -193,7 +196,8 @@ func (e *ConflictError) Error() string {
 	return "it conflicts with later changes to " + loop.Abbreviate(e.Files)
 }
 
-// checkAdded refuses conflict markers and secrets, which no commit may hold even if a person accepts the work.
+// checkAdded returns an error if the work that a person accepts has conflict markers or secrets. No commit may hold
+// either, even at a person's request.
 func (r *reviser) checkAdded(ctx context.Context, c Candidate) error {
 	conflicted, err := r.git.Trees().Conflicted(ctx, c.Base.Head, c.Work.Tree)
 	if err != nil {

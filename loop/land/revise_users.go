@@ -9,7 +9,7 @@ import (
 	"ralph/loop/repo"
 )
 
-// findUndoes works out the changes that take the task's work back.
+// findUndoes works out the changes that revert the task's landed work, and stores them in r.undoes.
 func (r *reviser) findUndoes(ctx context.Context) error {
 	work := slices.Clone(r.Removes)
 	for _, landing := range r.Mixed {
@@ -20,8 +20,8 @@ func (r *reviser) findUndoes(ctx context.Context) error {
 		if len(users) == 0 {
 			continue
 		}
-		// The task's work is measured from the user's versions of the shared files, so that taking it back keeps the
-		// user's lines.
+		// The task's commit also holds lines of the user's. So the change to revert is taken to start from the user's
+		// versions of those files, and reverting it keeps the user's lines.
 		start, err := r.git.Trees().Apply(ctx, landing.Commit.From, users)
 		if err != nil {
 			return err
@@ -86,7 +86,7 @@ func (r *reviser) checkWithoutNewChanges(ctx context.Context, checkout loop.Chec
 }
 
 // refuseOverwriting returns an error if moving the branch would overwrite a file that the user has changed.
-// The move checks that again. This check only spares the user a wait for the gates.
+// moveAnyBranch checks that again later. This early check only spares the user a wait for the gates.
 func refuseOverwriting(
 	ctx context.Context, git *repo.Repo, branch string, move loop.Span, files protect.TaskFiles,
 ) error {

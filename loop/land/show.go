@@ -17,7 +17,8 @@ type UsersFiles struct {
 	git     *repo.Repo
 }
 
-// Update brings the user's copy of the task files up to date, in a loop that works in worktrees.
+// Update brings the user's copies of the task files up to date, for a loop in worktrees. A file that git tracks is left
+// alone while the user's checkout lacks the loop's commits.
 func (u UsersFiles) Update(ctx context.Context) error {
 	return u.loop.WithFilesLock(func() error {
 		s, files, err := u.trusted.Current()
@@ -61,7 +62,9 @@ func (u UsersFiles) takesNewTasks(ctx context.Context, s loop.State, files prote
 	return s.Contract.KeepsOwnBranch() && u.git.History().Descends(ctx, "HEAD", s.Origin.Head)
 }
 
-// show merges the loop's task files into the user's copies, where those should match the loop's.
+// show merges the loop's task files into the user's copies. It skips the files that git tracks, unless the user has the
+// loop's branch checked out with all the landed work. It returns s.Pins, updated to record whether the user's list is
+// up to date.
 func (u UsersFiles) show(ctx context.Context, s loop.State, files protect.TaskFiles) (loop.Pins, error) {
 	if len(files.Names()) == 0 {
 		return s.Pins, nil

@@ -13,7 +13,8 @@ import (
 	"ralph/loop/workspace"
 )
 
-// signTimeout leaves a person the time to type a passphrase or to touch a key.
+// signTimeout is the time limit for signing a trial commit. It is long enough for a person to type a passphrase or to
+// touch a security key.
 const signTimeout = 2 * time.Minute
 
 // Trial is the result of trying to commit a tree that no agent has changed.
@@ -22,9 +23,9 @@ type Trial struct {
 	loop.Refusal
 }
 
-// TryCommit finds out whether a commit on a checkpoint can be signed, and whether the hooks accept it. It moves no
-// branch. The hooks run in one of the copies, or not at all if copies is nil. They never run in the user's own folder,
-// which cannot show an earlier tree and whose files a hook might rewrite.
+// TryCommit finds out whether a commit on the checkpoint `at` can be signed, and whether git's hooks accept it. It
+// moves no branch. The hooks run in a checkout from `copies`, or not at all if `copies` is nil. They never run in the
+// user's own folder, which cannot be switched to an earlier tree and whose files a hook might rewrite.
 func (q *Queue) TryCommit(
 	ctx context.Context, copies workspace.Checkouts, worker int, at loop.Checkpoint,
 ) (Trial, error) {

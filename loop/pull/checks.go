@@ -16,8 +16,8 @@ import (
 type Checks struct {
 	// Failed holds the checks that fail on the pull request but not on its base branch.
 	Failed []github.Check
-	// Inherited names the checks that fail on the base branch too. Unsettled names those that were halted or have not
-	// ended.
+	// Inherited names the failed checks that fail on the base branch too. Unsettled names the checks that have no
+	// result, because they were halted or have not ended.
 	Inherited, Unsettled []string
 	Passed               int
 }
@@ -30,7 +30,7 @@ const (
 )
 
 // awaitChecks polls the checks on a commit until they have ended. One check may start another, so it waits until two
-// polls in a row give the same result.
+// polls in a row give the same result. After a limited number of polls, it returns the checks as they are.
 func (r Review) awaitChecks(ctx context.Context, commit string, interval time.Duration) (Checks, error) {
 	isPending := func(c github.Check) bool { return c.Verdict == github.Pending }
 	var before []github.Check

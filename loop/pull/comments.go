@@ -26,10 +26,11 @@ type Comments struct {
 	Waiting, Unheard int
 }
 
-// waitsMark is added to the key of ralph's reply in a review thread, if the reply asks a person for help.
+// waitsMark is added to the key that identifies ralph's reply in a review thread, if the reply asks a person for help.
 const waitsMark = "/waits"
 
-// Comments reads the review threads.
+// Comments reads the pull request's unresolved review threads, and makes a [Request] of each thread in which a
+// collaborator waits for an answer.
 func (r Review) Comments(ctx context.Context) (found Comments, err error) {
 	threads, err := r.repo.Threads(ctx, r.pull.Number)
 	if err != nil {

@@ -30,7 +30,7 @@ type Result struct {
 	Each []Result `json:"each,omitempty"`
 }
 
-// All returns each pull request.
+// All returns r.Each if the loop has a pull request for each task, and otherwise a list with only r.
 func (r Result) All() []Result {
 	if len(r.Each) > 0 {
 		return r.Each
@@ -74,7 +74,9 @@ func Public(l *store.Loop) report.Public {
 		spellings(l.Project.Root), spellings(l.Project.Dir()), spellings(home, os.TempDir()))
 }
 
-// Open pushes the loop's work, and opens or updates its pull request. A new one is a draft unless the loop completed.
+// Open pushes the loop's work, and opens or updates its pull request. A new pull request is a draft, unless the loop
+// has completed with no blocked task. If the loop has a pull request for each task, Open opens or updates each of them
+// instead.
 func Open(ctx context.Context, l *store.Loop, account report.Report) (Result, error) {
 	release, err := lock(l).Take(ctx)
 	if err != nil {
@@ -121,7 +123,8 @@ func headBranch(ctx context.Context, git *repo.Repo, s loop.State) (head, from s
 		return work, from, nil
 	}
 	own := "ralph/" + s.ID
-	// A branch that was pushed may have commits from reviewers, so it is not moved back.
+	// The loop's branch is left alone if it has been pushed and already contains the loop's work. It may have commits
+	// from reviewers, which moving it would drop.
 	if remotes.IsPushed(ctx, own) && git.History().Descends(ctx, "refs/heads/"+own, s.Tree.Head) {
 		return own, from, nil
 	}

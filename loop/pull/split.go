@@ -59,9 +59,10 @@ type splitter struct {
 // work returns the changes that a task has landed and that have not been taken back.
 func (sp splitter) work(task string) []loop.Span { return sp.ledger.Work(task).Landed }
 
-// split returns a branch for a task, on which the gates pass. It first puts the task on top of the dependencies that
-// the list declares. A task may need more than those. So if that fails, split adds the earlier tasks that changed the
-// same files, and then all earlier tasks.
+// split returns a branch on which a task's work breaks no gate. It first puts the work on top of the dependencies that
+// the list declares. If that gives a conflict or breaks a gate, split adds the earlier tasks that changed the same
+// files, and then all the tasks in `earlier`. If every attempt fails, the branch points to the commit with which the
+// task landed.
 func (sp splitter) split(ctx context.Context, task string, earlier []string) (loop.TaskBranch, error) {
 	declared := sp.dependencies(task)
 	overlaps, err := sp.overlapping(ctx, task, earlier)

@@ -9,7 +9,8 @@ import (
 
 // stack is what a loop's journal says about the branches of its tasks.
 type stack struct {
-	// order lists the tasks in the order of their first landing. landings counts how often each has landed.
+	// order lists the tasks in the order of their first landing. The field `landings` counts how often each task's work
+	// has landed or been taken back.
 	order    []string
 	landings map[string]int
 	branches map[string]loop.TaskBranch

@@ -41,8 +41,8 @@ func (v Verifier) TakeBaseline(ctx context.Context, project workspace.Workspace,
 	if err != nil {
 		return Baseline{}, err
 	}
-	// A sandboxed loop skips all checks for gates that read the project's own folder, because its gates cannot reach
-	// that folder.
+	// A sandboxed loop does not look for gates that read the project's own folder, because its gates cannot reach that
+	// folder.
 	isSandboxed := s.Contract.Sandboxed
 	var suspects []loop.GateResult
 	if !isSandboxed {
@@ -90,7 +90,7 @@ func (v Verifier) TakeBaseline(ctx context.Context, project workspace.Workspace,
 	return b, err
 }
 
-// workFS returns the folder that the gates run in.
+// workFS returns the folder that the gates run in, which is the contract's working folder within `project`.
 func workFS(project folder.Folder, c loop.Contract) fs.FS {
 	return folder.Folder(project.Path(c.Goal.Dir))
 }
@@ -124,7 +124,8 @@ func NamesProject(project folder.Folder, c loop.Contract, tasks []loop.Task) str
 	return ""
 }
 
-// placeBeside returns a relative path in a command that leads out of the project. From a copy, it would lead nowhere.
+// placeBeside returns the first relative path in a command that leads to an existing file or folder outside the
+// project, or "" if there is none. From a copy of the project, such a path would lead nowhere.
 func placeBeside(project folder.Folder, c loop.Contract, command string) string {
 	for _, word := range words(command) {
 		place := filepath.Join(c.Goal.Dir, word)
@@ -212,8 +213,8 @@ func failAlike(a, b loop.GateResult) bool {
 	if a.Passed != b.Passed || a.ExitCode != b.ExitCode || testCount(a) != testCount(b) {
 		return false
 	}
-	// Failures are not counted in an output that has been shortened. Where it was cut depends on the lengths of the
-	// paths in it, which differ between the two folders.
+	// If either output has been shortened, the numbers of failures are not compared. Where an output is cut depends on
+	// the lengths of the paths in it, which differ between the project and its copy.
 	isCut := strings.Contains(a.Output+b.Output, " left out …")
 	return isCut || countFailures(a.Output) == countFailures(b.Output)
 }

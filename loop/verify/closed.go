@@ -10,8 +10,8 @@ import (
 	"ralph/loop/workspace"
 )
 
-// Closed runs the own checks of closed tasks on the loop's tree, and returns the tasks whose check fails twice in a
-// row. A check that has already passed on this tree does not run again.
+// Closed runs the `verify` commands of the given finished tasks on the loop's current tree. It returns the tasks whose
+// check fails twice in a row. A check that has already passed on this tree does not run again.
 func (v Verifier) Closed(ctx context.Context, s loop.State, tasks []loop.Task) ([]loop.Relapse, error) {
 	results := map[string]loop.GateResult{}
 	for _, result := range s.BaselineGates {

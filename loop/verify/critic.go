@@ -20,7 +20,8 @@ type Critic struct {
 	// Checkouts provides the checkouts in which the critic works. They are separate from those of the gates, because
 	// the gates run only where no agent has worked.
 	Checkouts workspace.Checkouts
-	// Project is the user's own folder. The critic reads it if a copy of the project would not work.
+	// Project is the user's own folder. The critic reads the code there if the gates, or the critic's own command,
+	// would not work in a copy of the project.
 	Project workspace.Checkouts
 }
 
@@ -110,7 +111,8 @@ func noVerdict(critic loop.Agent) loop.Ending {
 	return ending
 }
 
-// refer records that a claim goes to the critic, with the agent and the budget that are free for it.
+// refer records that a worker's claim goes to the critic, with the agent and the budget that the critic gets. If the
+// critic cannot be called yet, for example because no agent or budget is free, the returned referral has Held set.
 func (c Critic) refer(worker int, why string) (loop.State, loop.Referral, error) {
 	referral := loop.Referral{Worker: worker, Why: why}
 	s, err := c.Loop.Update(func(s loop.State) ([]loop.Event, error) {
@@ -125,12 +127,14 @@ func (c Critic) refer(worker int, why string) (loop.State, loop.Referral, error)
 	return s, referral, err
 }
 
-// criticsPermissions lets the critic run the gates, if its backend can do that within what the user allows the workers.
-// Otherwise it only reads.
+// criticsPermissions returns the permissions with which the critic is called. The critic may run commands such as the
+// gates, if its backend can allow that within the limits that the user has set for the workers. Otherwise the critic
+// may only read.
 func criticsPermissions(s loop.State, critic loop.Agent) loop.Permissions {
 	c, read := s.Contract, loop.Permissions{Access: loop.AccessRead}
 	switch {
-	// The user's deny rules are in the syntax of the workers' backend, so another backend could not enforce them.
+	// The critic may only read if the workers may only read. The same goes if the user has deny rules and the critic
+	// has another backend, which could not enforce rules in the syntax of the workers' backend.
 	case c.Permissions.Access == loop.AccessRead,
 		len(c.Permissions.DenyTools) > 0 && critic.Backend != c.Agents[0].Backend:
 		return read
@@ -152,8 +156,9 @@ func (c Critic) needsProject(s loop.State, critic loop.Agent) bool {
 }
 
 // undo returns the files that the critic has changed. If the critic worked in the project's own folder, undo also
-// restores them. New untracked files are listed only if the critic is a custom command, which is then assumed to have
-// worked on the task. A model may leave scratch files in its checkout.
+// restores those files. It checks nothing in that folder if the critic's backend enforces read-only access. New
+// untracked files are listed only if the critic is a custom command, which is then assumed to have worked on the task.
+// A model is allowed to leave scratch files in its checkout.
 func (c Critic) undo(
 	ctx context.Context, ws workspace.Workspace, before workspace.Snapshot, critic loop.Agent,
 ) ([]string, error) {

@@ -70,7 +70,8 @@ func (c *Crowd) observe(result loop.GateResult) {
 	c.passedAt[result.Command] = time.Now()
 }
 
-// distrust records that a gate has passed only when it was tried alone.
+// distrust records that a gate has failed, and then passed when no other gate was running. From then on,
+// areSafeTogether returns false.
 func (c *Crowd) distrust() {
 	if c == nil {
 		return

@@ -17,7 +17,8 @@ const (
 	maxPatches = 64 << 20
 )
 
-// diffDir holds the parts of a diff that do not fit into the critic's prompt. It is among ralph's own files.
+// diffDir is the folder for the parts of a diff that do not fit into the critic's prompt. It lies in the folder of
+// ralph's own logs, within the critic's checkout.
 const diffDir = store.RunsDir + "/diff"
 
 // showDiff returns the task's diff for the critic's prompt, file by file. Diffs that do not fit into the prompt are

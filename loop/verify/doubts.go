@@ -182,8 +182,9 @@ func goneTests(before, after run, tests repo.Changes) []string {
 	}
 	var gone []string
 	for _, test := range ran {
-		// An absent test is missed if the number of tests has shrunk. A test that failed before is also missed if no
-		// test file has lost a line, because it then cannot have been renamed.
+		// A test that is absent from the later run is reported as gone if the number of tests has shrunk. An absent
+		// test that failed before is also reported if no test file has lost a line, because the test then cannot have
+		// been renamed.
 		isMissed := growth[place(test)] < 0 || test.Outcome == testrun.Failed && !mayHaveMoved
 		if outcome, present := now[test.Name]; outcome == testrun.Skipped || !present && isMissed {
 			gone = append(gone, test.Name)

@@ -50,12 +50,13 @@ func (r runner) due() ([]dueGate, error) {
 	return due, nil
 }
 
-// slowGate is the duration from which a gate is skipped once an earlier gate has failed. A quicker gate still runs,
-// because its output may help the agent.
+// slowGate is the duration from which a gate is considered slow. A slow gate is skipped once an earlier gate's failure
+// keeps the work from landing. A quick gate normally still runs, because its output may help the agent.
 const slowGate = time.Second
 
-// runAll runs the gates that are due. The checks of pending tasks run only if all the other gates are green, because
-// only then could those tasks be ticked.
+// runAll runs the gates that are due, in order. It may stop before a slow gate once a failure keeps the work from
+// landing. The checks of pending tasks run only if all the other gates are green, because only then could those tasks
+// be ticked.
 func (r runner) runAll(ctx context.Context) ([]loop.GateResult, error) {
 	due, err := r.due()
 	if err != nil {
@@ -81,8 +82,8 @@ func (r runner) runAll(ctx context.Context) ([]loop.GateResult, error) {
 	return results, nil
 }
 
-// canSkip reports whether a gate can be skipped, because it is slow and an earlier gate's failure already keeps the
-// work from landing.
+// canSkip reports whether the gate g can be skipped, because an earlier gate's failure already keeps the work from
+// landing. That applies only to a slow gate, or to a gate that is set not to run after every turn.
 func (r runner) canSkip(g dueGate, results []loop.GateResult) bool {
 	if r.job == nil || len(r.job.Broken(results)) == 0 {
 		return false

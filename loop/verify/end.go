@@ -13,8 +13,8 @@ func (v Verifier) End(ctx context.Context, s loop.State) ([]loop.GateResult, err
 	return v.twice(ctx, s, s.Tree, "")
 }
 
-// twice runs the gates on a tree, and runs them again if the gate with the given command is red. An empty command
-// stands for any gate.
+// twice runs the gates on the checkpoint `at`, and runs them all again if the gate with the given command is red. If
+// `command` is empty, any red gate causes the second run. twice returns the results of the last run.
 func (v Verifier) twice(
 	ctx context.Context, s loop.State, at loop.Checkpoint, command string,
 ) ([]loop.GateResult, error) {
@@ -30,8 +30,9 @@ func (v Verifier) twice(
 	return second, err
 }
 
-// Bisect returns the index of the tree in which a gate turned red. The trees are in the order of the loop's work, and
-// the gate is red in the last. The answer is 0 if it is red in the first too.
+// Bisect returns the index of the first of `trees` on which the gate with the given command is red. The trees must be
+// in the order in which the loop made them, and the gate must be red on the last. Bisect returns 0 if the gate is red
+// on the first tree too.
 func (v Verifier) Bisect(ctx context.Context, s loop.State, command string, trees []loop.Checkpoint) (int, error) {
 	// The list of gates is cut after the gate in question. The earlier gates stay, because they may build something
 	// that it needs. The pending tasks' checks are left out.

@@ -49,8 +49,8 @@ func (c candidateCheck) retry(ctx context.Context, first []loop.GateResult) ([]l
 	return c.markFlaky(second, broken), nil
 }
 
-// isExpectedFailure reports whether a red result needs no second try. That is so for the set-up command, and for a gate
-// that was red in the same way before the task.
+// isExpectedFailure reports whether a red result needs no second try. That is so for a failure of the command that
+// installs the dependencies, and for a gate that was red in the same way before the task.
 func (c candidateCheck) isExpectedFailure(red loop.GateResult) bool {
 	before, known := c.Job.Before(red.Command)
 	isSetup := red.Own && !slices.Contains(c.State.OwnChecks(c.Task), red.Command)
@@ -76,8 +76,8 @@ func (c candidateCheck) tryAgain(ctx context.Context, red loop.GateResult) (loop
 
 // failsAgain reports whether a second run shows that the first failure was real.
 func (c candidateCheck) failsAgain(again loop.GateResult, narrowed bool) bool {
-	// A run of only some test files is not held to have failed if none of its tests failed. It may merely have missed a
-	// coverage target.
+	// If only some test files ran and none of their tests failed, the run is treated as passed even if the gate is red.
+	// With so few tests, the gate may merely have missed a coverage target.
 	tests := reportsOf(c.checkout.loop).read(again)
 	if narrowed && tests.ranTests() && len(tests.tests.Failures()) == 0 {
 		return false

@@ -14,8 +14,9 @@ import (
 	"ralph/loop/workspace"
 )
 
-// greens is the set of gates that have passed on one tree. It keeps them from running on that tree again, even after a
-// restart. It is stored in the loop's folder of test reports, which is a cache and may be deleted.
+// greens is the set of gates that have passed on one tree. ralph uses the set to avoid running those gates on the same
+// tree again, even after a restart. It is stored in the loop's folder of test reports, which is a cache and may be
+// deleted.
 type greens struct {
 	// name is the name of the file that stores this set. It is empty if the gates run in the project's own folder or
 	// may read it. Nothing is stored then, because their results depend on more than the tree.
@@ -23,7 +24,7 @@ type greens struct {
 	Gates []loop.GateResult `json:"gates"`
 	// Unticked is the name of the stored set for the same tree before the task got its tick.
 	Unticked string `json:"unticked,omitempty"`
-	// Untracked lists the files that the gates have left.
+	// Untracked lists the untracked files that the gates have left in the checkout.
 	Untracked []string `json:"untracked,omitempty"`
 }
 
@@ -56,8 +57,8 @@ func (known greens) recall(due []dueGate) ([]loop.GateResult, bool) {
 	return results, true
 }
 
-// add returns a copy of the set with the gates that passed in `results` added. It leaves out a gate whose result
-// depends on the turn.
+// add returns a copy of the set, with the gates that passed in `results` added. It leaves out a gate that reads a
+// variable such as RALPH_TASK_ID, because that gate's result may differ from turn to turn.
 func (known greens) add(l *store.Loop, c loop.Contract, results []loop.GateResult) greens {
 	known.Gates = slices.Clone(known.Gates)
 	for _, result := range results {

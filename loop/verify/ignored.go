@@ -17,8 +17,9 @@ import (
 func (c candidateCheck) explainRed(
 	ctx context.Context, agents runner, gates []loop.GateResult,
 ) ([]loop.GateResult, bool, error) {
-	// Look for ignored files that have changed since the loop began, or since the job began if that was earlier. In the
-	// project's own folder, the agent also sees what the agents of earlier tasks have left.
+	// Look for ignored files that have changed since the loop began, or since the job began if that was earlier. The
+	// search reaches back before this task because, in the project's own folder, the agent also sees the files that
+	// earlier tasks have left.
 	since := c.State.StartedAt
 	if c.Job.Since.Before(since) {
 		since = c.Job.Since

@@ -19,8 +19,9 @@ func (p *prover) testChecks() []run {
 	return slices.DeleteFunc(slices.Clone(p.checks), func(check run) bool { return !check.namesTests() })
 }
 
-// failingOn names the tests that fail on a trial's tree but not on the candidate. If it can, it runs only the test
-// files in `concerned`. It makes sure that no test fails merely because the other files were left out.
+// failingOn names the tests that fail when `check` runs on the tree of the trial `on`, but not on the candidate. It
+// also returns the run on the trial's tree. If it can, it runs only the test files in `concerned`. It makes sure that
+// no test fails merely because the other files were left out.
 func (p *prover) failingOn(ctx context.Context, on trial, check run, concerned []string) ([]string, run, error) {
 	result, narrowed, err := p.trials.runOnly(ctx, on, check.Command, concerned)
 	failing := failingOnlyIn(result, check)

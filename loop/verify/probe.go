@@ -19,8 +19,8 @@ import (
 	"ralph/loop/workspace"
 )
 
-// probe runs the gates on a copy from which everything but the tests has been removed. A gate that stays green there
-// may be reading the project's own folder.
+// probe runs the gates on a copy of the project that has only the tests and what they need to start, and returns the
+// results. A gate that stays green without the code may be reading the project's own folder.
 func (v Verifier) probe(ctx context.Context, s loop.State, at loop.Checkpoint) ([]loop.GateResult, error) {
 	project := v.Loop.Project.Files()
 	gates := slices.DeleteFunc(slices.Clone(s.Contract.GatesAt(loop.WhenClaim)), func(g loop.Gate) bool {

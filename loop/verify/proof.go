@@ -22,12 +22,13 @@ type Findings struct {
 }
 
 // Prove measures whether the change of a claim has done its task. The parameter `after` is the gates' result on the
-// candidate, which has the new code and the new tests. Prove makes up to three more runs, each only if it can tell
-// something:
+// candidate, which has the new code and the new tests. Prove makes up to four more comparisons, each only if it can
+// tell something. The user's tests are the tests that the loop began with.
 //
-//	before      old code, old tests   Does a check go from red to green?
-//	old tests   new code, old tests   Did an old test have to be changed?
-//	new tests   old code, new tests   Can the new tests fail?
+//	before        old code, old tests              Does a check go from red to green?
+//	old tests     new code, old tests              Did an old test have to be changed?
+//	user's tests  old and new code, user's tests   Does the check turn green with these tests too?
+//	new tests     old code, new tests              Can the new tests fail?
 func (v Verifier) Prove(ctx context.Context, w Work, after Result) (Findings, error) {
 	git, err := v.Loop.Repo(ctx)
 	if err != nil {
@@ -71,12 +72,13 @@ type prover struct {
 	checks []run
 	// scripts lists the script files that the gates run.
 	scripts []string
-	// tests holds the task's changes to tests and to the gates' scripts, and code holds its other changes.
+	// tests holds the task's changes to tests and to the gates' scripts. The field `code` holds the task's other
+	// changes.
 	tests, code repo.Changes
 	// sources has the old and the new version of each changed file that could weaken a gate.
 	sources []tamper.Change
 
-	// turned holds the checks in which something has gone from red to green.
+	// turned holds the checks that the task has turned from red to green, either as a whole or in at least one test.
 	turned []run
 	// narrowable holds the commands of the gates that are known to pass on the new code when only the changed test
 	// files run.
@@ -117,14 +119,16 @@ func (p *prover) doubt(format string, args ...any) {
 	p.Doubts = append(p.Doubts, fmt.Sprintf(format, args...))
 }
 
-// recorded returns an earlier run of a check on the task's base, if there is one.
+// recorded returns the result that a check had on the tree that the task started from, and reports whether that result
+// is known.
 func (p *prover) recorded(check run) (run, bool) {
 	result, known := p.Job.Before(check.Command)
 	return reportsOf(p.trials.verifier.Loop).read(result), known
 }
 
-// runBefore finds the checks that go from red to green. It runs them again on the old code, because an earlier red
-// result may have had another cause, such as a service that was down.
+// runBefore finds the checks that the task has turned from red to green, and stores them in p.turned. It runs each such
+// check again on the old code, because an earlier red result may have had another cause, such as a service that was
+// down.
 func (p *prover) runBefore(ctx context.Context) error {
 	for _, check := range p.checks {
 		earlier, known := p.recorded(check)
@@ -158,7 +162,7 @@ func (p *prover) reachesOldTests() bool {
 	return slices.ContainsFunc(p.tests, isNewSetting) || slices.ContainsFunc(p.sources, tamper.ReachesOtherTests)
 }
 
-// runOldTests finds the old tests that fail on the new code.
+// runOldTests runs the tests as they were before the task on the new code, and adds a doubt if any of them fail.
 func (p *prover) runOldTests(ctx context.Context) error {
 	// The old tests are run only if the task's changes to tests could hide a failure. A new test file usually cannot
 	// affect the old tests, but it may have done so if a gate has turned green.
@@ -200,7 +204,8 @@ func (p *prover) hasGateTurned() bool {
 	return slices.ContainsFunc(p.turned, func(check run) bool { return !check.Own })
 }
 
-// runNewTests finds the new tests that fail on the old code.
+// runNewTests runs the task's new tests on the old code, unless the claim already has a grade. If a test fails there
+// and passes on the new code, the claim's grade is Tested.
 func (p *prover) runNewTests(ctx context.Context) error {
 	// The task's changes to manifests and build targets are applied to the old code too, because a test that fails for
 	// lack of them proves nothing.

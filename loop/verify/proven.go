@@ -65,8 +65,9 @@ func (p *prover) earlierChanges(ctx context.Context) (repo.Changes, error) {
 	return p.git.Diff(ctx, p.origin().Tree, p.Base.Tree)
 }
 
-// fixedWithUsersTests names what goes from red to green in a check once all changes to the tests are undone:
-// the task's own, and those of earlier tasks.
+// fixedWithUsersTests names the tests of a check that fail on the old code and pass on the new code, once the agents'
+// changes to the tests are undone. It undoes this task's changes to tests, and the earlier tasks' changes, which are in
+// `earlier`.
 func (p *prover) fixedWithUsersTests(ctx context.Context, check run, earlier repo.Changes) ([]string, error) {
 	// Give up if an earlier task has changed a protected test file. Its older version cannot be tried, because every
 	// checkout gets the file's trusted copy.
@@ -90,7 +91,8 @@ func (p *prover) fixedWithUsersTests(ctx context.Context, check run, earlier rep
 	return p.withoutDoctests(before, after), err
 }
 
-// withoutDoctests is like fixedBetween, but leaves out tests that are inside a file of code which the task has changed.
+// withoutDoctests names the tests that fail in the run `before` and pass in the run `after`, as fixedBetween does. But
+// it leaves out tests, such as doctests, that are inside a file of code which the task has changed.
 func (p *prover) withoutDoctests(before, after run) []string {
 	var edited []string
 	isCode := repo.Among(p.code.Paths())

@@ -25,7 +25,8 @@ func reportsOf(l *store.Loop) reports { return reports{l.ReportsDir()} }
 // maxReports is how many reports are kept at most. It is large enough for each worker to have several.
 const maxReports = 16 * loop.MaxWorkers
 
-// save stores a report, and returns its name for a [loop.GateResult]. The name is empty if the report names no tests.
+// save stores a report, and returns the name of its file, for the Report field of a [loop.GateResult]. If the gate's
+// output was not recognised as test results, save stores nothing and returns "".
 func (all reports) save(report testrun.Report) (string, error) {
 	if !report.NamesFailures && len(report.Tests) == 0 {
 		return "", nil
@@ -77,7 +78,8 @@ type run struct {
 	tests testrun.Report
 }
 
-// read returns a result together with its report. If the report is missing, the run names no tests.
+// read returns a gate's result together with the stored results of its tests. If the stored report is missing, the
+// returned run has no tests.
 func (all reports) read(result loop.GateResult) run {
 	r := run{GateResult: result}
 	if result.Report == "" {
@@ -101,8 +103,8 @@ func (r run) ranTests() bool { return r.Tests != nil && *r.Tests > 0 }
 // name returns the gate's command as it appears in a message.
 func (r run) name() string { return "`" + loop.Headline(r.Command) + "`" }
 
-// fixedBetween names the tests that fail in one run of a gate and pass in a later one.
-// If the gate has turned green and no test was to blame, it names the gate.
+// fixedBetween names the tests that fail in the run `before` and pass in the run `after` of the same gate. If the gate
+// has turned green but the runs cannot be compared test by test, it returns the gate's command instead.
 func fixedBetween(before, after run) []string {
 	switch {
 	case before.Passed:
@@ -115,8 +117,9 @@ func fixedBetween(before, after run) []string {
 	return nil
 }
 
-// failingOnlyIn names the tests that fail in a trial but not in the gate's run on the candidate. If the trial names no
-// tests, for example because it did not build, the result names the gate.
+// failingOnlyIn names the tests that fail in the run `trial`, but not in the same gate's run on the candidate. If the
+// runs cannot be compared test by test, for example because the trial did not build, it returns the gate's command
+// instead, provided that the candidate passed.
 func failingOnlyIn(trial, candidate run) []string {
 	switch {
 	case trial.Passed:

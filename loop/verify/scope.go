@@ -17,7 +17,8 @@ func Forbidden(w Work) []string {
 	allowed, forbidden := matcher(w, w.Task.Only), matcher(w, w.Task.Forbidden)
 	isProtected := protect.Matcher(w.State.Contract)
 	unlocked := w.State.Workers[w.Turn.Worker].Unlocked()
-	// A task may say both "ONLY modify src/a.js" and "DO NOT touch src/". The line that names the file itself wins.
+	// A task may say both "ONLY modify src/a.js" and "DO NOT touch src/". A file that the ONLY line names exactly may
+	// be changed, even if a forbidden pattern matches it.
 	isNamed := func(name string) bool { return slices.Contains(w.Task.Only, name) }
 	return w.Touched.Only(func(name string) bool {
 		return len(w.Task.Only) > 0 && !allowed(name) || forbidden(name) && !isNamed(name) ||

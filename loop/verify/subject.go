@@ -11,8 +11,9 @@ import (
 	"ralph/loop/repo"
 )
 
-// A check that turns green shows that something was repaired, but not that the repair was the task. This file compares
-// the words of the task with the words of the check. It uses only words that the user wrote, and none of the agent's.
+// A check that turns green shows that something was repaired, but not that the repair is what the task asked for. This
+// file compares the words of the task with the words of the check. It uses only words that the user wrote, and none of
+// the agent's.
 
 // isAboutTask reports whether the checks that have turned green seem to test what the task asks for.
 func (p *prover) isAboutTask(list []loop.Task) bool {
@@ -114,8 +115,8 @@ var (
 	fillerWords    = sync.OnceValue(func() func(string) bool { return repo.Among(stemsOf(filler)) })
 )
 
-// filler holds the words that any task or any check may have: small words, words for work and for checks, and the
-// endings of file names.
+// filler holds the words that say nothing about the subject of a task or a check. They are small words such as
+// articles, general words about work and tests, and the extensions of file names.
 const filler = `a an the all any every each no not and or but so that this these those it its them they we you i my our
 of in on at to for from with without by into until when if then as is are be was do does should must can please again
 now still sure new add make fix repair get keep turn finish complete done work task todo implement write create update

@@ -25,7 +25,8 @@ type trial struct {
 	at   loop.Checkpoint
 }
 
-// trials runs gates on other trees than the candidate. No gate runs twice in full on the same tree.
+// trials runs gates on trees other than the candidate's. It remembers the result of each full run, so that asking for
+// the same gate on the same tree again costs nothing.
 type trials struct {
 	verifier Verifier
 	work     Work
@@ -110,8 +111,9 @@ func (t trials) logName(on trial, command string) string {
 	return fmt.Sprintf("gate-%d-%s.log", slices.IndexFunc(t.after.Gates, isOf(command))+1, on.name)
 }
 
-// prepare installs the tree's dependencies, and runs the earlier gates that may build something for this gate. Those
-// are the gates that run no tests, or all of them if the gates leave files behind.
+// prepare installs the dependencies of the trial's tree, and runs the earlier gates that may build something for the
+// gate with the given command. If the gates leave files behind, all earlier gates run. Otherwise only the earlier gates
+// that run no tests do, and none does before a task's own check.
 func (t trials) prepare(ctx context.Context, r runner, on trial, command string) error {
 	// A failure to install an old tree's dependencies is ignored. The gates still run, and show whether it matters.
 	if _, err := r.ws.Install(ctx, workspace.ForBase); err != nil {
@@ -138,7 +140,8 @@ func (t trials) prepare(ctx context.Context, r runner, on trial, command string)
 	return nil
 }
 
-// inWorkDir returns the path of a file from the folder that the gates run in, if it is in that folder.
+// inWorkDir converts a path in the project to a path relative to the folder that the gates run in. It returns false if
+// the file is outside that folder.
 func inWorkDir(c loop.Contract, name string) (string, bool) {
 	if c.Goal.Dir == "" {
 		return name, true

@@ -18,12 +18,13 @@ type Verifier struct {
 	Loop      *store.Loop
 	Trusted   *protect.Trusted
 	Checkouts workspace.Checkouts
-	// Crowd is nil for a loop with one worker. Tally is nil if no time is to be counted.
+	// Crowd coordinates the gates of different workers, and is nil for a loop with one worker. Tally adds up the time
+	// that the gates take, and may be nil.
 	Crowd *Crowd
 	Tally *Tally
 }
 
-// Base runs the gates on a tree that holds no agent's unjudged work.
+// Base runs the gates on the checkpoint `at`, which must hold no work of an agent that has not been judged.
 func (v Verifier) Base(ctx context.Context, at loop.Checkpoint) ([]loop.GateResult, error) {
 	s, err := v.Loop.State()
 	if err != nil {
@@ -85,15 +86,17 @@ type runner struct {
 	// already passed and need not run.
 	when  loop.When
 	known greens
-	// job is set if the gates judge a job's work. They may then stop early once that work has failed.
+	// job is the job whose work the gates judge, or nil. If it is set, the remaining gates may be skipped once the work
+	// has failed one.
 	job *loop.Job
-	// isTrial says that the runs count as time spent on proof.
+	// isTrial says that these gates run to look for proof, so their time is recorded as time spent on proof.
 	isTrial bool
 	tally   *Tally
 	// crowd coordinates this runner's gates with those of other workers. It is nil if no other gate can run at the same
 	// time.
 	crowd *Crowd
-	// place is set if the check is needed only while its claim keeps its place in the queue.
+	// place is the claim's place in the merge queue, or nil. If the claim loses that place, the running gate is
+	// stopped.
 	place Place
 }
 
@@ -111,10 +114,12 @@ func (v Verifier) take(ctx context.Context, s loop.State, t loop.Turn, at loop.C
 	return v.in(ws, s, t), release, err
 }
 
-// isInProject reports whether the workspace is the user's own folder, whose files the runner must not change.
+// isInProject reports whether the workspace is the user's own folder. In that folder, ralph must not remove or replace
+// files to run a gate.
 func (r runner) isInProject() bool { return r.ws.Files() == r.loop.Project.Files() }
 
-// install installs the dependencies of a tree that holds no agent's unjudged work. A failure is an error.
+// install installs the dependencies in the workspace, and returns an error if that fails. Use it only for a tree
+// without unjudged work, where no agent can be blamed for the failure.
 func (r runner) install(ctx context.Context, occasion workspace.Occasion) error {
 	failure, err := r.ws.Install(ctx, occasion)
 	if err != nil || failure == nil {

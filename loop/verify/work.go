@@ -24,7 +24,8 @@ type Work struct {
 	Job   loop.Job
 	Turn  loop.Turn
 	Task  loop.Task
-	// Base is the tree that the task started from. Candidate is what the gates see, and Touched is the task's changes.
+	// Base is the tree that the task started from. Candidate is the checkpoint on which the gates run. Touched lists
+	// the files that the task has changed.
 	Base, Candidate loop.Checkpoint
 	Touched         repo.Changes
 	// Files is the id of the Candidate's tree. Unlike a commit's id, it is the same whenever the files are the same.
@@ -68,7 +69,7 @@ type Result struct {
 	// Provisional lists the pending tasks that were waiting for green gates, and whose own checks were therefore part
 	// of this run.
 	Provisional []string
-	// greens names the stored record of the gates that passed.
+	// greens is the name of the file that stores which gates have passed on the candidate's tree.
 	greens string
 }
 
@@ -96,7 +97,7 @@ func (v Verifier) Check(ctx context.Context, w Work, place Place) (Result, error
 }
 
 // check runs the gates on the candidate. If they are all known to pass on that tree, it returns their stored results
-// instead.
+// instead, unless the work is a claim whose task also has inspections to run.
 func (c *candidateCheck) check(ctx context.Context) (result Result, err error) {
 	v, w := c.verifier, &c.Work
 	c.checkout = v.in(nil, w.State, w.Turn)
@@ -167,7 +168,8 @@ func (c *candidateCheck) judge(ctx context.Context, known greens) ([]loop.GateRe
 	return c.judge(ctx, greens{})
 }
 
-// awaitBaseline waits for the gates' result on the base, which says which gates the work must keep green.
+// awaitBaseline waits until the claim ahead in the queue has passed its gates, and updates c.Job with their results.
+// Those results say which gates this work must keep green.
 func (c *candidateCheck) awaitBaseline(ctx context.Context) error {
 	if c.place == nil {
 		return nil
@@ -311,7 +313,8 @@ func (c candidateCheck) secondChance(ctx context.Context, gates []loop.GateResul
 	return c.retry(ctx, gates)
 }
 
-// inspectionTimeout is short, because a task may list a command that never ends, such as a server's.
+// inspectionTimeout is the time limit for each of a task's inspections, which are commands whose output someone must
+// read. It is short, because a task may list a command that never ends, such as one that starts a server.
 const inspectionTimeout = 2 * time.Minute
 
 // inspect runs the task's inspections, which are commands whose output a reader must judge.
