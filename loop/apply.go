@@ -181,8 +181,9 @@ func (f *fold) checked(check Check) {
 	}
 }
 
-// setUnmerged records why the user's branch lacks some of the landed work. It must be called before f.Tree is updated,
-// because it remembers that tree's commit as the last one that the user's branch has.
+// setUnmerged records why the user's branch lacks some of the landed work. When the branch first falls behind,
+// setUnmerged also stores the commit of f.Tree in f.Followed, as the last commit that the user's branch has. So it must
+// be called before f.Tree is updated.
 func (f *fold) setUnmerged(why string) {
 	if f.Unmerged == "" && why != "" {
 		f.Followed = f.Tree.Head
@@ -208,7 +209,8 @@ func (f *fold) ticked(tasks []string) {
 	f.PromptDone = f.PromptDone || slices.Contains(tasks, PromptTask)
 }
 
-// reopen opens a task again that was set aside, and forgets its failures. If task is "", it does so for all tasks.
+// reopen opens a task again that was set aside, and forgets its failures. If the parameter `task` is "", it does so for
+// all tasks.
 func (f *fold) reopen(task string) {
 	f.Aside = without(f.Aside, func(a Aside) bool { return task == "" || a.Task == task })
 	for i := range f.Workers {
@@ -223,13 +225,14 @@ func strongest(a, b Request) Request {
 	return order[max(slices.Index(order, a), slices.Index(order, b))]
 }
 
-// latest returns a copy of items with item appended. It drops the oldest items if the result would be longer than
-// limit.
+// latest returns a copy of `items` with `item` appended. It drops the oldest items if the result would have more than
+// `limit` items.
 func latest[T any](items []T, item T, limit int) []T {
 	return append(slices.Clone(items[max(len(items)+1-limit, 0):]), item)
 }
 
-// without returns the items that do not match. It does not change the slice that it is given.
+// without returns the items for which the function `match` returns false. It does not change the slice that it is
+// given.
 func without[T any](items []T, match func(T) bool) []T {
 	if !slices.ContainsFunc(items, match) {
 		return items

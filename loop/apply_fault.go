@@ -7,7 +7,7 @@ import "fmt"
 
 // appealOf returns an [Appeal] for a task that is being set aside, so that the next run of the gates can show whether
 // the task was at fault. It returns nil unless the gates run in the project's own folder and a gate that was green
-// before the task is red.
+// before the task is red. It also returns nil for a plain prompt, and if the agent itself has given up.
 func (f *fold) appealOf(job Job, j Judgement) *Appeal {
 	if f.WhyGatesInPlace == "" || j.GaveUp != "" || j.Blocked || job.Task == PromptTask {
 		return nil
@@ -30,7 +30,7 @@ func (f *fold) settleAppeal(check Check) {
 }
 
 // reopenSuspended opens the tasks again that were set aside because the agent crashed on them. It is called when the
-// agent turns out to fail whatever the task is.
+// agent's failures block the loop, which suggests that those tasks were not the cause.
 func (f *fold) reopenSuspended() {
 	for _, suspended := range f.Suspended {
 		f.reopen(suspended.Task)
@@ -53,8 +53,9 @@ func (f *fold) forgetFaults() {
 }
 
 // countCut counts the runs in a row that a rate limit or an outage has cut off after they had begun to spend money. It
-// reports whether this run uses up an iteration, which keeps such runs from repeating for ever. If the run cannot use
-// up an iteration, countCut blocks the loop once there have been more such runs than the limit on retries allows.
+// reports whether this run uses up an iteration. The first freeCuts such runs do not, but later ones do, so that they
+// cannot repeat for ever. If the run is not a worker's, or if iterations are unlimited, countCut instead blocks the
+// loop once the later runs exceed the limit on retries.
 func (f *fold) countCut(w *Worker, run Run) bool {
 	if !run.Ending.Kind.Transient() {
 		w.Cuts = 0

@@ -18,8 +18,9 @@ func (f *fold) resumed(resume Resume) {
 		f.reopen(PromptTask)
 		f.reopen(RepairTask)
 	} else {
-		// Resuming a live loop ends its waits for agents that were rate-limited or unreachable. If it resumes because
-		// the model service answers again, only the waits after an outage end. A restarted loop keeps all its waits.
+		// When a person resumes a live loop, its waits for agents that were rate-limited or unreachable are ended. If
+		// the loop resumes because the model service answers again, only the waits after an outage are ended. A loop
+		// that is restarted in a new process keeps all its waits.
 		f.Holds = slices.Clone(f.Holds)
 		for i, hold := range f.Holds {
 			if !resume.Reached || hold.Kind == Outage {
@@ -100,7 +101,8 @@ func (f *fold) settled(done Settlement) {
 	}
 }
 
-// forget drops all that the loop remembers of its work on a task.
+// forget clears the state's record of work on a task. Afterwards the task is neither pending nor set aside, has no
+// failures, and is no worker's job.
 func (f *fold) forget(task string) {
 	f.dropPending(task)
 	f.reopen(task)

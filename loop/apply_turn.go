@@ -60,7 +60,8 @@ func (f *fold) began(w *Worker, turn *Turn, at time.Time) {
 }
 
 // moved returns the job as it is after its work has been put on top of the newer tree `onto`. That tree becomes the
-// job's base, and the job must keep the gates green that are green on it.
+// job's base. The loop's latest baseline results become the job's, so the job must not break a gate that is green in
+// them.
 func (s State) moved(job Job, onto Checkpoint) Job {
 	job.Bounds, job.BaselineGates, job.Rebased = Bounds{onto, onto}, s.BaselineGates, true
 	return job
@@ -99,8 +100,9 @@ func (f *fold) ran(w *Worker, run *Run) {
 	}
 }
 
-// ended updates the count of errors, the agent's waiting time and the loop's blocker according to how a run has ended.
-// The rules are the same for workers, critics and reviewers.
+// ended records the consequences of the way in which an agent's run has ended. It updates the count of errors in a row,
+// the time until which the agent must not be called, and [State.Blocker]. The rules are the same for workers, critics
+// and reviewers.
 func (f *fold) ended(run Run) {
 	f.Holds = slices.Clone(f.Holds)
 	hold, ending := &f.Holds[run.Agent], run.Ending
@@ -274,8 +276,9 @@ func (f *fold) charge(w *Worker, run Run) {
 	w.Reserved = Budget{}
 }
 
-// estimate guesses the cost of a run that used tokens but reported no cost. It uses the loop's cost per token so far.
-// If that is unknown, it assumes that the run spent all that it was allowed to.
+// estimate guesses the cost of a run that used tokens but reported no cost, and returns 0 for any other run. It uses
+// the loop's cost per token so far, but never returns more than the run's budget, `allowed`. If the cost per token is
+// unknown, it returns that whole budget.
 func (f *fold) estimate(run Usage, allowed Budget) float64 {
 	switch {
 	case run.CostUSD != nil || run.Tokens() == 0:

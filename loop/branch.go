@@ -16,7 +16,8 @@ func (s State) OwnBranch() string {
 	return s.Branch + "-landed"
 }
 
-// IsBranchOf reports whether branch is named like the branches that ralph makes for the loop with the given id.
+// IsBranchOf reports whether the name `branch` is like the names of the branches that ralph makes for the loop with the
+// given id.
 func IsBranchOf(id, branch string) bool { return strings.HasPrefix(branch+"-", "ralph/"+id+"-") }
 
 // NotMerged is the value of [State.Unmerged] in a sandboxed loop, whose work lands on a branch of its own and not on
@@ -40,7 +41,7 @@ func (s State) WorkBranch() string {
 }
 
 // Commits reports whether the work in a judgement is to be committed now. If a review has interrupted a task, the
-// review's work is not committed until that task is finished.
+// review's work is not committed until the interrupted task is finished.
 func (s State) Commits(j Judgement) bool {
 	scm := s.Contract.SCM
 	wanted := j.Outcome.Lands() || slices.Contains(scm.Tasks, "commit")

@@ -15,7 +15,7 @@ type Promise struct {
 	Bare bool `json:"bare,omitempty"`
 }
 
-// Tag is the promise as an agent writes it.
+// Tag returns the promise as an agent writes it, such as "<promise>DONE</promise>".
 func (p Promise) Tag() string { return "<promise>" + p.Text + "</promise>" }
 
 // ClaimedIn reports whether an agent's final message makes the claim. Text that the agent only repeats from its prompt
@@ -42,11 +42,11 @@ func BlockedIn(message, prompt string) string {
 	return cmp.Or(Excerpt(reasons[0], MaxQuestion), "it gave no reason")
 }
 
-// decoration is Markdown that may surround a sentence without being part of it.
+// decoration holds the white space and the Markdown characters that may surround a sentence without being part of it.
 const decoration = " \t*_#"
 
-// ownLines returns the lines that are the agent's own words. It leaves out blank lines, code, comments, quotations and
-// repeats of the prompt.
+// ownLines returns the lines of an agent's message that are the agent's own words. It leaves out blank lines, code,
+// HTML comments, quotations and repeats of the prompt.
 func ownLines(message, prompt string) []string {
 	message = WithoutEcho(message, prompt)
 	var lines []string
@@ -57,7 +57,8 @@ func ownLines(message, prompt string) []string {
 		indented := strings.HasPrefix(line, "    ") || strings.HasPrefix(line, "\t")
 		line = strings.TrimSpace(line)
 		isTag := strings.HasPrefix(line, "<promise>") || strings.HasPrefix(line, "<blocked>")
-		// The agent is only quoting a tag if the prompt has the same tag after the same line.
+		// A tag is treated as a repeat of the prompt, and is ignored, if the prompt has the same tag after the same
+		// line.
 		echoed := previous != "" && isTag && follows(prompt, previous, line)
 		previous = cmp.Or(line, previous)
 		mark := fenceMark(line)
@@ -78,14 +79,15 @@ func ownLines(message, prompt string) []string {
 	return lines
 }
 
-// follows reports whether, in text, the string `first` is followed by the string `second`, with only white space
-// between them.
+// follows reports whether the first occurrence of the string `first` in `text` is followed by the string `second`, with
+// only white space between them.
 func follows(text, first, second string) bool {
 	_, after, found := strings.Cut(text, first)
 	return found && strings.HasPrefix(strings.TrimSpace(after), second)
 }
 
-// fenceMark returns the backticks or tildes with which line opens or closes a code fence.
+// fenceMark returns the backticks or tildes with which a line opens or closes a Markdown code fence. It returns "" for
+// any other line.
 func fenceMark(line string) string {
 	for _, char := range []string{"`", "~"} {
 		rest := strings.TrimLeft(line, char)

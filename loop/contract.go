@@ -28,7 +28,7 @@ type Contract struct {
 	Style       PromptStyle `json:"style,omitzero"`
 	// Workspace is where the agents work. Older journals lack it, so read it through [Contract.InWorktrees].
 	Workspace WorkspaceKind `json:"workspace,omitempty"`
-	// Sandboxed loops run every agent, gate, hook and script in a container.
+	// Sandboxed says that the loop runs every agent, gate, hook and script in a container.
 	Sandboxed bool `json:"sandboxed,omitempty"`
 	// Conversation is the id of the agent's session that owns the loop, if a stop hook drives the loop.
 	Conversation string `json:"conversation,omitempty"`
@@ -82,7 +82,7 @@ type Goal struct {
 	Fixes string `json:"fixes,omitempty"`
 	// Follow says that the loop waits for new tasks when its list is done.
 	Follow bool `json:"follow,omitempty"`
-	// Aim says what the work is for. The user gives it with --goal.
+	// Aim is the user's description of what the work is for, from the flag --goal.
 	Aim string `json:"aim,omitempty"`
 	// Progress is a file to which each iteration adds one entry.
 	Progress string `json:"progress,omitempty"`
@@ -179,7 +179,7 @@ type Limits struct {
 	Time          time.Duration `json:"time_ns,omitempty"`
 	CostUSD       float64       `json:"cost_usd,omitempty"`
 	Tokens        int64         `json:"tokens,omitempty"`
-	// Retries is how many agent errors in a row are tolerated.
+	// Retries is how many errors of the agent in a row are tolerated. One more error blocks the loop.
 	Retries int `json:"retries"`
 	// Stall is how long an agent may be silent before ralph stops it. Zero means the backend's default.
 	Stall            time.Duration `json:"stall_ns,omitempty"`
@@ -227,7 +227,7 @@ type Agent struct {
 // BackendCommand is the backend that runs the shell command which the user gave with --agent-command.
 const BackendCommand = "command"
 
-// String gives BACKEND[:MODEL].
+// String returns the agent in the form BACKEND[:MODEL].
 func (a Agent) String() string {
 	if a.Model == "" {
 		return a.Backend
@@ -259,7 +259,8 @@ type Permissions struct {
 type SCM struct {
 	Commit bool `json:"commit"`
 	Push   bool `json:"push,omitempty"`
-	// Branch is created, or switched to, when the loop starts.
+	// Branch is the branch that the user wants the work to land on. It is created, or switched to, when the loop
+	// starts. It may be empty.
 	Branch      string `json:"branch,omitempty"`
 	PullRequest bool   `json:"pull_request,omitempty"`
 	// EachTask makes the loop open a separate pull request for each task.
@@ -273,7 +274,7 @@ type SCM struct {
 // Proposes reports whether the loop opens any pull request.
 func (scm SCM) Proposes() bool { return scm.PullRequest || scm.EachTask }
 
-// IsGit reports whether Tasks are git's subcommands, in which case ralph commits and pushes by itself.
+// IsGit reports whether the version control program is git. If so, ralph commits and pushes by itself.
 func (scm SCM) IsGit() bool { return scm.Command == "" || scm.Command == "git" }
 
 // Pushes reports whether landed work is pushed with git.
@@ -292,7 +293,8 @@ type ReviewPrompt struct {
 	Prompt string `json:"prompt"`
 }
 
-// Parallel says how many tasks run at once, and what makes a new copy of the project usable.
+// Parallel holds the settings for parallel work. They say how many tasks run at once, and how a new copy of the project
+// is set up.
 type Parallel struct {
 	Workers int `json:"workers,omitempty"`
 	// Window is the largest number of claims whose gates may run at the same time. Read it through [Contract.Window],
@@ -306,7 +308,7 @@ type Parallel struct {
 
 // PromptStyle holds the user's choices about prompts.
 type PromptStyle struct {
-	// OutputChars is how much of a red gate's output is quoted.
+	// OutputChars limits how much of a red gate's output is kept and quoted in a prompt.
 	OutputChars   int  `json:"output_chars,omitempty"`
 	HideIteration bool `json:"hide_iteration,omitempty"`
 	AutoAgents    bool `json:"auto_agents,omitempty"`
@@ -319,7 +321,8 @@ func (c Contract) Workers() int { return max(c.Parallel.Workers, 1) }
 // agents that may work at once.
 func (c Contract) Window() int { return cmp.Or(c.Parallel.Window, c.Workers()) }
 
-// PromiseFor returns the promise with which an agent claims the task.
+// PromiseFor returns the promise with which an agent claims the task. That is the task's own promise if it has one, and
+// otherwise the contract's.
 func (c Contract) PromiseFor(task Task) Promise {
 	return Promise{Text: cmp.Or(task.Promise, c.Promise.Text), Bare: c.Promise.Bare}
 }

@@ -89,7 +89,8 @@ func ReadCritique(message, prompt string, criteria []string) Critique {
 	return critique
 }
 
-// takeFinding records a line if it judges a criterion or names work outside the task. It reports whether it did.
+// takeFinding adds a line of the critic's message to the critique if the line judges a criterion or names work outside
+// the task. It reports whether the line is of either kind.
 func (c *Critique) takeFinding(line string, criteria []string) bool {
 	if outside, ok := strings.CutPrefix(strings.TrimLeft(line, decoration+"-"), "OUTSIDE"); ok {
 		outside = strings.Trim(outside, decoration+":")

@@ -5,7 +5,8 @@ import "time"
 // Effort is the time that ralph has spent between the turns of its agents. With several workers, it is the sum over all
 // workers.
 type Effort struct {
-	// Steps is the whole time spent on judging turns and checking trees. It includes the critic and the times below.
+	// Steps is the whole time spent on judging turns and checking trees. It includes the time of the critic, and the
+	// times in the other fields of Effort.
 	Steps time.Duration `json:"steps_ns,omitempty"`
 	// Gates covers the runs of the gates that judge a tree. Proof covers the extra runs, such as those on the old code,
 	// that look for proof of a claim.

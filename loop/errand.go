@@ -33,8 +33,8 @@ const (
 // Settlement is the result of an errand.
 type Settlement struct {
 	Errand Errand `json:"errand"`
-	// Refusal says why nothing was changed, and IsConflict whether the reason is a merge conflict. After a refusal, all
-	// later fields are empty.
+	// Refusal is set if the errand was refused and has changed nothing, and says why. IsConflict says whether the
+	// reason is a merge conflict. After a refusal, all later fields are empty.
 	Refusal    *Wording `json:"refusal,omitempty"`
 	IsConflict bool     `json:"conflict,omitempty"`
 	Title      string   `json:"title,omitempty"`
@@ -48,7 +48,8 @@ type Settlement struct {
 	// UsersFiles lists the files in which the errand has kept the user's own changes. Either those changes were part of
 	// a commit that the errand undid, or they stay uncommitted after a task was accepted.
 	UsersFiles []string `json:"users_files,omitempty"`
-	// Branch was moved from the commit From to the commit To. The two are equal if there was nothing to commit.
+	// Branch is the branch that the errand has moved, from the commit in From to the commit in To. The two commits are
+	// equal if there was nothing to commit.
 	Branch string `json:"branch,omitempty"`
 	From   string `json:"from,omitempty"`
 	To     string `json:"to,omitempty"`
@@ -63,7 +64,8 @@ type Settlement struct {
 	Dependents []string `json:"dependents,omitempty"`
 	// Gates holds the results of the gates on the new commit.
 	Gates []GateResult `json:"gates,omitempty"`
-	// Moved is the loop's new tree. It is nil after a merge if the loop does not continue from the merged commit.
+	// Moved is the loop's tree after the errand. It is nil after a merge if the loop does not continue from the merged
+	// commit.
 	Moved *Handover `json:"moved,omitempty"`
 	// Followed is the loop's latest commit that is known to be on the user's branch.
 	Followed string `json:"followed,omitempty"`
@@ -77,7 +79,8 @@ func (done Settlement) Renamed(commit string) string {
 	return commit
 }
 
-// EndAfterChange returns the new status of an ended loop, after a person has changed its tasks.
+// EndAfterChange returns the status and the reason that an ended loop has after a person has changed its tasks. For
+// example, a completed loop becomes a stopped loop if a task is open again.
 func (s State) EndAfterChange(list []Task) End {
 	tasks := s.Tasks(list)
 	_, canStart := Pick(tasks, nil)

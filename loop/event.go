@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// Event is one line of a journal. Beside At and Why, exactly one field is set.
+// Event is one line of a journal. Apart from At and Why, exactly one field is set.
 type Event struct {
 	At time.Time `json:"at"`
 	// Why is the reason for a request or a pause, if one was given.
@@ -19,7 +19,7 @@ type Event struct {
 	// Claimed records that the agent has claimed its task with a tool call during its turn.
 	Claimed *Claim `json:"claimed,omitempty"`
 	Ran     *Run   `json:"ran,omitempty"`
-	// Referred sends a claim to the critic.
+	// Referred records that a claim was sent to the critic.
 	Referred *Referral `json:"referred,omitempty"`
 	// Queued records that a worker's work was moved onto a newer commit. Only older journals have this event, and newer
 	// ones use [Evidence.Onto].
@@ -94,7 +94,7 @@ type Pins struct {
 	List      string `json:"list,omitempty"`
 	Progress  string `json:"progress,omitempty"`
 	// Apart is the checksum of the stored list of paths that are never treated as the agent's work. These are the files
-	// that git ignored at the baseline, and the programs that the gates built then.
+	// that git ignored at the baseline, and the binary files that the gates built at the baseline.
 	Apart string `json:"apart,omitempty"`
 	// Shown is the checksum of the version of the task list that was last written to the user's own folder. It is set
 	// only if the agents work in copies of the project.
@@ -120,7 +120,7 @@ type Checkpoint struct {
 
 // Bounds are two trees that separate a job's work from everyone else's changes.
 type Bounds struct {
-	// Base is the tree that the task started from. What differs from it is the task's work.
+	// Base is the tree that the task started from. Whatever differs from Base is the task's work.
 	Base Checkpoint `json:"base,omitzero"`
 	// Safe is the tree to return to if the task is set aside. It differs from Base where the agent and a person have
 	// changed the same file: Safe has the person's version.
@@ -133,7 +133,7 @@ type Handover struct {
 	Tree   Checkpoint `json:"tree"`
 	Job    Bounds     `json:"job,omitzero"`
 	Parked Bounds     `json:"parked,omitzero"`
-	// Midway says that the loop was not paused: the person made a commit while it ran.
+	// Midway says that the loop was not paused, and that the person made a commit while the loop was running.
 	Midway bool `json:"midway,omitempty"`
 	// Merged says that the user's branch has caught up with all the landed work.
 	Merged bool `json:"merged,omitempty"`
@@ -158,8 +158,8 @@ type Check struct {
 	Unmerged string `json:"unmerged,omitempty"`
 	// Ticked lists the pending tasks that got their tick because the gates passed in this run.
 	Ticked []string `json:"ticked,omitempty"`
-	// Final says that this is the final check, which also runs the own checks of the closed tasks. Relapses lists the
-	// tasks that it has opened again.
+	// Final says that this is the check at the end of the loop, which also runs the `verify` commands of the closed
+	// tasks. Relapses lists the closed tasks that this check has opened again.
 	Final    bool      `json:"final,omitempty"`
 	Relapses []Relapse `json:"relapses,omitempty"`
 	Pins     Pins      `json:"pins"`
@@ -175,7 +175,7 @@ type GateResult struct {
 	// Own says that the command is one of the current task's own checks. Such a check must pass even if it was red at
 	// the baseline.
 	Own bool `json:"own,omitempty"`
-	// Tests is the number of tests that ran, according to the gate's output. It is nil if the output does not say.
+	// Tests is the number of tests that ran, according to the gate's output. It is nil if the output gives no number.
 	Tests *int `json:"tests,omitempty"`
 	// Report names the file with the result of each test. It is empty if ralph does not know the test runner.
 	Report string `json:"report,omitempty"`
@@ -216,7 +216,8 @@ func (g GateResult) String() string {
 
 // Turn is one call of an agent to work on a task.
 type Turn struct {
-	// Seq counts every turn of the loop. Unlike Iteration, it also counts turns that have to be repeated.
+	// Seq is the turn's number among all turns of the loop. Unlike Iteration, it also goes up for reviews and for turns
+	// that have to be repeated.
 	Seq       int    `json:"seq"`
 	Iteration int    `json:"iteration"`
 	Worker    int    `json:"worker"`
@@ -231,7 +232,7 @@ type Turn struct {
 	Notes []string `json:"notes,omitempty"`
 	// Unlocked lists the protected files that the task may change. Only the first turn of a job sets it.
 	Unlocked []string `json:"unlocked,omitempty"`
-	// Brief asks for a smaller prompt, after one that was too long.
+	// Brief asks for a shorter prompt, because the model's context has overflowed in an earlier turn.
 	Brief bool `json:"brief,omitempty"`
 }
 
@@ -291,11 +292,12 @@ type Guardrail struct {
 	Trigger     string `json:"trigger,omitempty"`
 	Instruction string `json:"instruction"`
 	AddedAfter  string `json:"added_after,omitempty"`
-	// Task is the id of the task that an automatic guardrail is about.
+	// Task is the id of the task that the guardrail is about, if ralph wrote the guardrail automatically when it set
+	// that task aside.
 	Task string `json:"task,omitempty"`
 }
 
-// Request is something that a person asked of a live loop.
+// Request is a person's request to pause, stop or cancel a live loop.
 type Request string
 
 // These are the requests that a person can make. A pause or a stop waits until the current iteration has ended, and a
@@ -308,7 +310,7 @@ const (
 
 // Resume records that a loop is to go on after it has paused, waited or ended.
 type Resume struct {
-	// Limits replace the contract's, if set.
+	// Limits holds new limits, which replace those in the contract. It is nil if the limits stay as they are.
 	Limits *Limits `json:"limits,omitempty"`
 	// Restarted says that the loop's driver is a new process, so no agent is running.
 	Restarted bool `json:"restarted,omitempty"`
@@ -331,10 +333,11 @@ type Aside struct {
 	Question string `json:"question,omitempty"`
 }
 
-// Is reports whether task is the task that was set aside, and has not been rewritten since.
+// Is reports whether the given task is the task that was set aside, and has not been rewritten since.
 func (a Aside) Is(task Task) bool { return task.is(a.Task, a.Title, a.Sum) }
 
-// Reopen opens a task again that was set aside, and forgets its failures. An empty Task means all tasks.
+// Reopen records that a task which was set aside is open again, and that its failures are forgotten. An empty Task
+// means all tasks. If Withdrawn or Accepted is set, the event is about a pending task instead.
 type Reopen struct {
 	Task string `json:"task,omitempty"`
 	// Withdrawn and Accepted make the event about a pending task instead. Withdrawn says that the task is no longer
@@ -346,7 +349,7 @@ type Reopen struct {
 	Removed string `json:"removed,omitempty"`
 }
 
-// Rollback returns the work tree to the end of an earlier iteration.
+// Rollback records that a person has returned the work tree to the end of an earlier iteration.
 type Rollback struct {
 	Iteration int `json:"iteration"`
 	// Ref holds the work that was undone. Tasks lists the tasks that are open again.
@@ -375,14 +378,15 @@ type Discard struct {
 type Note struct {
 	Text    string `json:"text"`
 	Warning bool   `json:"warning,omitempty"`
-	// Task is set if the note is true only until that task's work has landed.
+	// Task is the id of a task if the note is true only until that task's work has landed. Otherwise it is empty.
 	Task string `json:"task,omitempty"`
-	// Branched is set if a task has got a branch of its own.
+	// Branched describes the branch that ralph has made for one task's own pull request. It is nil in any other note.
 	Branched *TaskBranch `json:"branched,omitempty"`
-	// Traffic lists the hosts that the sandbox has sent data to, or was refused, since the last note with traffic. Text
-	// may be empty if Traffic is set.
+	// Traffic lists the hosts that the sandbox has sent data to, or was not allowed to reach, since the last note that
+	// had Traffic. Text may be empty if Traffic is set.
 	Traffic []HostUse `json:"traffic,omitempty"`
-	// Effort is the time that ralph has spent since the last note with an effort. Text may then be empty.
+	// Effort is the time that ralph has spent between turns since the last note that had an Effort. Text may be empty
+	// if Effort is set.
 	Effort Effort `json:"effort,omitzero"`
 }
 

@@ -21,11 +21,12 @@ func FaultPause(failures int) (time.Duration, bool) {
 	return time.Duration(2*failures-1) * time.Second, failures <= retries
 }
 
-// Refusal is what is known about a commit that git would not make.
+// Refusal is what ralph knows about why git refused to make a commit.
 type Refusal struct {
 	// Signing says that the hooks passed, and that the commit could not be signed.
 	Signing bool `json:"signing,omitempty"`
-	// Missing is a program that a hook could not find. It is empty if the task's work could be the cause.
+	// Missing is the name of a program that a git hook could not find. It is empty if no program is missing, or if the
+	// task's work could be the reason why it is missing.
 	Missing string `json:"missing,omitempty"`
 }
 
@@ -66,9 +67,10 @@ func MissingProgram(output string) (name, line string) {
 // These are the shell's exit codes for a program that cannot be executed, and for a program that does not exist.
 const cannotExecute, notFound = 126, 127
 
-// Suspect returns a failed step that may be the machine's fault. The caller runs that step on the last good commit
-// before it records the judgement. A gate is slow to run, and its failure is seldom the machine's fault. So Suspect
-// returns a gate only if the gate cannot be run at all or keeps failing.
+// Suspect returns the result of a failed command whose failure may be the machine's fault, and reports whether there is
+// one. The caller runs that command on the last good commit before it records the judgement. The command may be a
+// commit that git refused, the set-up command, or a gate. Gates are slow and seldom fail because of the machine, so a
+// gate is returned only if it was green before the task, and now cannot be run at all or keeps failing.
 func (s State) Suspect(j Judgement) (GateResult, bool) {
 	hasFailed := j.Outcome == Failed || j.Outcome == SetAside || j.Refusal != nil && j.Outcome != MachineFault
 	if !hasFailed || j.Control != nil || j.GaveUp != "" || j.Blocked {
@@ -100,8 +102,8 @@ func machineFault(j Judgement) string {
 		return ""
 	}
 	// A git hook that also fails on the last good commit may be objecting to flaws that the project already had. The
-	// agent may be able to fix those, so the machine is not blamed as long as the task's work changes the hook's
-	// output.
+	// agent may be able to fix those flaws, so the machine is not blamed if the hook's output is different with the
+	// task's work. The machine is blamed after all if the task would otherwise be set aside.
 	if j.Refusal != nil && j.Outcome != SetAside && !control.FailsLike(j.Gates[len(j.Gates)-1]) {
 		return ""
 	}
@@ -126,8 +128,9 @@ type Appeal struct {
 	Gate string `json:"gate"`
 }
 
-// Reopens reports whether a run of the gates opens the task in [State.Appeal] again. It does if the task's red gate is
-// still red without the task's work. The returned Turn holds the task's id and title.
+// Reopens reports whether the run of the gates in `check` opens the task in [State.Appeal] again. That happens if the
+// gate for which the task was set aside is still red without the task's work. The returned Turn holds the task's id and
+// title.
 func (s State) Reopens(check Check) (Turn, bool) {
 	if s.Appeal == nil {
 		return Turn{}, false

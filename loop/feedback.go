@@ -5,7 +5,7 @@ import "slices"
 // maxFeedback bounds how many of a person's answers and rejections a loop remembers.
 const maxFeedback = 200
 
-// Feedback is what a person has told the loop about one task. Only that task's prompts carry it.
+// Feedback is what a person has told the loop about one task. It appears only in the prompts about that task.
 type Feedback struct {
 	Task string `json:"task"`
 	// Question is what the agent had asked about the task, and may be empty. Answer is what the person said.

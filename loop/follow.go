@@ -12,8 +12,8 @@ const WhyFollow = "follow"
 // WaitsForTasks reports whether the loop has nothing left to do, and waits for its list to grow.
 func (s State) WaitsForTasks() bool { return s.Status == StatusPaused && s.Following }
 
-// afterList returns the next step of a loop that has no task left. The loop either ends or, with --follow, waits for
-// new tasks.
+// afterList returns a worker's next step when the loop has no task left. The loop either ends or, with --follow, waits
+// for new tasks. Worker 0 starts that wait, and the other workers are idle.
 func (s scheduler) afterList(at Situation, tasks []Task) Step {
 	_, mustEnd := s.obstacle(at, Task{})
 	switch {
@@ -46,8 +46,8 @@ func (s scheduler) whileFollowing(at Situation) Step {
 }
 
 // EndOfWait returns how a loop ends if something, such as a limit, stops its wait for new tasks. If a new task has just
-// arrived, the result is `end`. Otherwise the state of the list decides the status, so that finished work is not
-// reported as a failure.
+// arrived, EndOfWait returns its parameter `end` unchanged. Otherwise the state of the list decides the status, so that
+// finished work is not reported as a failure.
 func (s State) EndOfWait(at Situation, end End) End { return scheduler{&s}.endOfWait(at, end) }
 
 func (s scheduler) endOfWait(at Situation, end End) End {

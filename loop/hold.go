@@ -27,7 +27,8 @@ type Roster struct {
 	limits Limits
 	// hasOwnCritic says that the user has chosen one of the agents as the critic. That agent works on no task.
 	hasOwnCritic bool
-	// seed is the input from which jitter is computed. It differs between loops and between turns.
+	// seed is the input from which [Roster.jitter] computes the pseudo-random part of a wait. It differs between loops
+	// and between turns.
 	seed string
 }
 
@@ -90,14 +91,15 @@ func (r Roster) jitter(most time.Duration) time.Duration {
 	return most * time.Duration(sum.Sum32()%100) / 100
 }
 
-// serves reports whether the agent at an index of Contract.Agents may play a role.
+// serves reports whether the agent at the given index of Contract.Agents may be called in the given role. An agent that
+// the user has chosen as the critic is the only critic, and has no other role.
 func (r Roster) serves(index int, role Role) bool {
 	isCritic := index < len(r.agents) && r.agents[index].IsCritic
 	return isCritic == (role == RoleCritic && r.hasOwnCritic)
 }
 
 // FreeAgent returns the index of the first agent that may play the given role and is not waiting out a rate limit or an
-// outage.
+// outage. It reports false if all the agents for that role are waiting.
 func (r Roster) FreeAgent(role Role, now time.Time) (int, bool) {
 	for i, hold := range r.holds {
 		if r.serves(i, role) && !hold.Until.After(now) {

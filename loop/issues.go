@@ -47,15 +47,16 @@ func (i Issues) String() string {
 	return "issue " + i.Numbers
 }
 
-// Closes is the line with which a commit or a pull request closes an issue once it is merged.
+// Closes returns the line, such as "Closes #7", with which a commit or a pull request closes an issue once it is
+// merged.
 func Closes(issue int) string { return "Closes #" + strconv.Itoa(issue) }
 
 const importedPrefix = ".ralph/runs/github-"
 
-// ImportedList returns the path of the list that ralph makes from a source on GitHub. A source always gets the same
-// path.
+// ImportedList returns the path of the task list that ralph makes from GitHub's issues or from a pull request. The
+// parameter `source` identifies those, and the same `source` always gives the same path.
 func ImportedList(source string) string { return importedPrefix + checksum([]byte(source)) + ".jsonl" }
 
-// IsImported reports whether ralph has made the list from a source on GitHub. ralph ignores edits to such a file, and
-// uses only its trusted copy.
+// IsImported reports whether the task list at the path `list` is one that ralph has made from GitHub's issues or from a
+// pull request. ralph ignores edits to such a file, and uses only its trusted copy.
 func IsImported(list string) bool { return strings.HasPrefix(list, importedPrefix) }

@@ -96,7 +96,7 @@ func (r referee) reasonToGiveUp(job Job, list []Task, j Judgement) string {
 	return ""
 }
 
-// denials returns a clause that names the calls which the agent was not allowed to make, or "" if there were none.
+// denials returns a clause that names the tool calls which the agent was not allowed to make, or "" if there were none.
 func (job Job) denials() string {
 	if len(job.Denied) == 0 {
 		return ""
@@ -179,8 +179,9 @@ func (r referee) weighProof(task string, ev Evidence) verdict {
 	return verdict{outcome: AcceptedProvisionally}
 }
 
-// Broken returns the red gates that keep the job's task from landing. For a task of a list, a gate that was red before
-// the task does not count, unless more of its tests fail now.
+// Broken returns the red gates that keep the job's task from landing. For a plain prompt and for [RepairTask], these
+// are all the red gates. For any other task, a gate that was already red before the task is left out, unless it is one
+// of the task's own checks or has a test that passed before and fails now.
 func (job Job) Broken(gates []GateResult) []GateResult {
 	lenient := job.Task != PromptTask && job.Task != RepairTask
 	return slices.DeleteFunc(slices.Clone(gates), func(gate GateResult) bool {
@@ -205,8 +206,9 @@ func (r referee) taskLimit(task Task) int {
 	return max(cmp.Or(task.MaxIterations, taskIterations), r.Contract.Limits.MinIterations)
 }
 
-// streakWith returns how many attempts in a row have failed in the same way, including the judged one. An attempt that
-// changed nothing counts as the same failure as the attempt before it.
+// streakWith returns how many attempts in a row have failed in the same way, including the attempt that j judges. It
+// returns 0 if that attempt has not failed. An attempt that changed nothing counts as the same failure as the attempt
+// before it.
 func (job Job) streakWith(j Judgement) int {
 	switch {
 	case j.Signature == "":
@@ -244,8 +246,9 @@ func resultOf(gates []GateResult, command string) (GateResult, bool) {
 	return GateResult{}, false
 }
 
-// Ticks returns the tasks that a judgement closes. These are the judged task, and the pending tasks that were waiting
-// for green gates. It returns none unless every gate is green on a tree that holds no unfinished work.
+// Ticks returns the ids of the tasks that get their tick with a judgement. These are the pending tasks that were
+// waiting for green gates, and the judged task if it is from the list. Ticks returns none unless the outcome is
+// [Accepted], and none after a review that has interrupted an unfinished task.
 func (s State) Ticks(j Judgement) []string {
 	if j.Outcome != Accepted || s.Workers[j.Turn.Worker].Parked.Task != "" {
 		return nil
@@ -257,7 +260,8 @@ func (s State) Ticks(j Judgement) []string {
 	return ticks
 }
 
-// needForCritic says why a claim with green gates must go to the critic. It returns "" if the claim need not.
+// needForCritic says why a claim that has broken no gate must go to the critic. It returns "" if the claim needs no
+// critic.
 func (r referee) needForCritic(task string, ev Evidence) string {
 	c := r.Contract
 	switch {

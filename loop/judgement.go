@@ -17,7 +17,8 @@ type Evidence struct {
 	// Forbidden lists the changed files that the task may not change.
 	Forbidden []string `json:"forbidden,omitempty"`
 	Proof     Proof    `json:"shown,omitzero"`
-	// Doubts are facts for the critic and the report. Honest work raises them too, so none refuses a claim.
+	// Doubts are suspicious facts about the claim, for the critic and the report. Honest work can cause doubts too, so
+	// a doubt never refuses a claim.
 	Doubts    []string    `json:"concerns,omitempty"`
 	Inspected []Inspected `json:"inspected,omitempty"`
 	Critique  *Critique   `json:"critique,omitempty"`
@@ -57,7 +58,8 @@ const (
 	MachineFault Outcome = "machine_fault"
 )
 
-// Lands reports whether the work is to be committed.
+// Lands reports whether work with this outcome goes onto the loop's branch. That is so if the task is closed or becomes
+// pending.
 func (o Outcome) Lands() bool {
 	return o == Accepted || o == AcceptedProvisionally || o == AwaitsPerson
 }
@@ -67,8 +69,8 @@ type Judgement struct {
 	Turn Turn `json:"turn"`
 	Evidence
 	Outcome Outcome `json:"outcome"`
-	// Grade says how strong the evidence for the work is. It is set if a task's work lands, unless the task waits for a
-	// person.
+	// Grade says how strong the evidence for the work is. It is set if the work lands, except for a task that waits for
+	// a person, for a review and for a plan.
 	Grade Grade `json:"proof,omitempty"`
 	// TaskSum is a checksum of what the task asks for, from [Task.Sum]. If the task becomes pending or is set aside,
 	// ralph uses it later to tell whether the task has been rewritten.
@@ -90,7 +92,7 @@ type Judgement struct {
 	Repeats bool   `json:"repeats,omitempty"`
 	Undone  []Undo `json:"undone,omitempty"`
 
-	// The remaining fields record what ralph did after the judgement.
+	// The remaining fields of a Judgement record what ralph did after it had judged the turn.
 
 	// Commit is the branch's latest commit after the work has landed. Ticked lists the tasks that the landing has
 	// closed.

@@ -14,7 +14,8 @@ type Span struct {
 // Reversed returns the change that takes this one back.
 func (s Span) Reversed() Span { return Span{From: s.To, To: s.From} }
 
-// Ledger says where in git the work on each of a loop's tasks is. Unlike the state, it grows with the history.
+// Ledger says where in git the work on each of a loop's tasks is. Unlike a [State], a Ledger grows as the loop's
+// journal grows.
 type Ledger struct {
 	// State is the loop after its last event.
 	State State
@@ -30,7 +31,7 @@ type Ledger struct {
 type TaskWork struct {
 	// Landed holds the changes that have landed, the oldest first. There are several if the task was opened again.
 	Landed []Span
-	// Mixed holds the landings that happened while the project had uncommitted changes of the user's.
+	// Mixed holds the task's landings that happened while the user had uncommitted changes in the project.
 	Mixed []MixedLanding
 	// TakenBack holds each change that has landed and that a person has since taken back.
 	TakenBack []Span
@@ -39,7 +40,8 @@ type TaskWork struct {
 	Revert string
 	// GatesBefore is the gates' result before the first change landed.
 	GatesBefore []GateResult
-	// Unlanded is the latest work that has not landed, or that was taken back. Its To may be a ref.
+	// Unlanded is the task's latest work that has not landed, or that was taken back. Its field To may hold the name of
+	// a git ref in place of an id.
 	Unlanded *Span
 }
 
@@ -55,7 +57,7 @@ func (w *TaskWork) forget(commit string) {
 
 // MixedLanding is a task's commit that may also hold uncommitted changes of the user's.
 type MixedLanding struct {
-	// Index is the commit's place in [TaskWork.Landed].
+	// Index is the position of the commit in [TaskWork.Landed].
 	Index int
 	// Commit is the change as it first landed, even if the history has since been rewritten.
 	Commit Span

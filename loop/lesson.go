@@ -54,7 +54,8 @@ func (job Job) LessonFrom(j Judgement) (Guardrail, bool) {
 	}, true
 }
 
-// stuckOn returns the title of the task that an automatic guardrail is about.
+// stuckOn returns the title of the task that a guardrail is about, if ralph wrote the guardrail automatically when it
+// set that task aside. It reports false for any other guardrail.
 func (g Guardrail) stuckOn() (string, bool) {
 	title, isStuck := strings.CutPrefix(g.Title, stuckTitle)
 	return title, isStuck && g.Trigger == stuckTrigger+title
@@ -67,7 +68,8 @@ func (g Guardrail) IsAbout(id, title string) bool {
 	return isAutomatic && about == Headline(title) && (g.Task == "" || g.Task == id)
 }
 
-// AppliesTo reports whether the guardrail belongs in the prompt of a task.
+// AppliesTo reports whether the guardrail belongs in the prompt of a task. A guardrail that ralph wrote automatically
+// applies only to the task that it is about. Any other guardrail applies to every task.
 func (g Guardrail) AppliesTo(task Task) bool {
 	_, isAutomatic := g.stuckOn()
 	return !isAutomatic || g.IsAbout(task.ID, task.Title)

@@ -8,9 +8,9 @@ import (
 // This file combines a task list with what only the loop knows about its tasks, such as which of them are pending or
 // set aside.
 
-// Tasks returns the list with the marks that its file does not have. A pending task is marked [Provisional] or
-// [Awaiting], and a task that was set aside is marked [Blocked]. For a loop with no list, Tasks returns the prompt as
-// the only task.
+// Tasks returns the list with the marks that only the loop knows. Among the tasks that are open in the list's file, a
+// pending task is marked [Provisional] or [Awaiting], and a task that was set aside is marked [Blocked]. For a loop
+// with no list, Tasks returns the prompt as the only task.
 func (s State) Tasks(list []Task) []Task {
 	if s.Contract.Goal.List == "" {
 		list = []Task{s.promptTask()}

@@ -90,8 +90,8 @@ func subjectFor(turn Turn) string {
 	return title
 }
 
-// lowerFirst changes the first letter of title to lower case, unless the first word is a name in capitals, such as
-// "API".
+// lowerFirst changes the first letter of a title to lower case, if the second letter is in lower case. So a name in
+// capitals, such as "API", stays as it is.
 func lowerFirst(title string) string {
 	first, size := utf8.DecodeRuneInString(title)
 	if second, _ := utf8.DecodeRuneInString(title[size:]); !unicode.IsLower(second) {

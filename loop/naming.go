@@ -7,8 +7,9 @@ import (
 )
 
 // FilesToChange lists the files that a task asks to have changed, leaving out folders and globs. The names come from
-// [Task.Files] and [Task.Only], and from the title if that asks for an edit. For example, "Add a lint step to check.sh"
-// asks for an edit of check.sh, but "Make check.sh pass" does not.
+// [Task.Files] and [Task.Only], and from the title if the title asks for an edit. For example, "Add a lint step to
+// check.sh" asks for an edit of check.sh, but "Make check.sh pass" does not. The list is empty for a task from a GitHub
+// issue.
 func (t Task) FilesToChange() []string {
 	// A task from a GitHub issue names no files. Other people have written the issue, so it must not be able to permit
 	// edits to a protected file.
@@ -25,7 +26,9 @@ func (t Task) FilesToChange() []string {
 	return slices.Compact(names)
 }
 
-// editedInTitle returns the words of a title that may be files, if the title asks for an edit and for nothing else.
+// editedInTitle returns the words of a task's title that look like paths, if the title has a verb such as "add" or
+// "edit". It returns nil if the title also has a word such as "pass" or "not", because the path may then be a check or
+// a file to leave alone.
 func editedInTitle(title string) []string {
 	words := strings.FieldsFunc(title, func(r rune) bool { return strings.ContainsRune(" `'\",;:()", r) })
 	has := func(wanted string) bool {

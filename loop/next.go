@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// MaxWorkers is the most tasks that may run at once.
+// MaxWorkers is the largest number of tasks that agents may work on at once.
 const MaxWorkers = 64
 
 // Situation is what [State.Next] needs to know beyond the journal.
@@ -27,7 +27,7 @@ type Situation struct {
 // Action is what a driver does next for one worker.
 type Action int
 
-// The actions.
+// These are the actions that [State.Next] can ask of a driver.
 const (
 	// Idle waits for the state to change, or until Step.Until if that is set.
 	Idle Action = iota
@@ -63,8 +63,8 @@ type Step struct {
 	Until time.Time
 }
 
-// Next decides what a worker does now. It is the only place that starts a task, or that pauses or ends a loop,
-// whichever driver moves the loop.
+// Next decides what a worker does now, whichever driver moves the loop. It is the only place that starts a task. It
+// also decides when the loop pauses or ends, although a cancel, a signal or an error can end a loop without it.
 func (s State) Next(at Situation) Step { return scheduler{&s}.next(at) }
 
 // scheduler holds the rules behind [State.Next]. It only reads the state.
@@ -137,8 +137,8 @@ func (s State) requestedEnd() End {
 	return End{Status: StatusStopped, Reason: cmp.Or(s.Why, reason)}
 }
 
-// onceAlone returns step if every agent has ended and no turn is left to judge. Otherwise it returns an idle step, so
-// that the worker waits for the others.
+// onceAlone returns the given step if every agent has ended, and no turn is left to judge except claims for which no
+// critic can be called yet. Otherwise it returns an idle step, so that the worker waits for the others.
 func (s scheduler) onceAlone(step Step) Step {
 	if slices.ContainsFunc(s.Workers, func(w Worker) bool { return w.Turn != nil && !w.Held }) {
 		return Step{}
@@ -146,13 +146,14 @@ func (s scheduler) onceAlone(step Step) Step {
 	return step
 }
 
-// occupied reports whether a worker has unfinished work. The work on a plain prompt that was set aside is ignored here,
-// although it stays in the folder.
+// occupied reports whether a worker has unfinished work. A plain prompt that was set aside is not treated as unfinished
+// work, although its changes stay in the workspace.
 func (s scheduler) occupied(w Worker) bool {
 	return w.Turn != nil || w.Job.Task != "" && (w.Job.Task != PromptTask || !s.IsAside(PromptTask))
 }
 
-// abandoned reports whether a job's task was set aside, or closed or removed by a person.
+// abandoned reports whether a job's work must be put away, because its task was set aside, or was closed or removed by
+// a person. It reports false for a plain prompt, whose work stays in the workspace.
 func (s scheduler) abandoned(job Job, tasks []Task) bool {
 	switch job.Task {
 	case "", PromptTask:
@@ -165,19 +166,20 @@ func (s scheduler) abandoned(job Job, tasks []Task) bool {
 }
 
 // mustCheck reports whether the gates must run on the project's tree before anything else is decided, because their
-// last results are out of date. With several workers, that run is put off until no task is left.
+// last results are out of date. The parameter `moreTasks` says that another task could start. With several workers, the
+// gates run only when no such task is left.
 func (s scheduler) mustCheck(moreTasks bool) bool {
 	return !s.BaselineFresh && (!moreTasks || s.Contract.Workers() == 1)
 }
 
 // mustCheckClosed reports whether a loop that has nothing left to start must check its closed tasks again before it
-// ends. This also applies to a loop that ends with a question or a stuck task, because a person will merge the tasks
+// ends. The check is also made if the loop ends with a task that was set aside, because a person will merge the tasks
 // that did close.
 func (s scheduler) mustCheckClosed(tasks []Task) bool {
 	return s.FinalCheckDue && (s.conclusion(tasks).Status == StatusCompleted || Count(tasks).Done > 0)
 }
 
-// choose returns the task of a worker's next turn.
+// choose returns the task of a worker's next turn. It reports false if the worker has no task to work on now.
 func (s scheduler) choose(worker int, tasks []Task) (Task, bool) {
 	var others []string
 	for i := range s.Workers {
@@ -203,7 +205,8 @@ func (s scheduler) choose(worker int, tasks []Task) (Task, bool) {
 	case job != "":
 		return s.Task(tasks, job), true
 	}
-	// With several workers, long chains of dependent tasks go first. One worker keeps to the list's order.
+	// With several workers, a task is preferred if a long chain of other tasks depends on it. A single worker takes
+	// tasks of the same priority in the list's order.
 	var lengths map[string]int
 	if s.Contract.Workers() > 1 {
 		lengths = chains(tasks)
@@ -247,8 +250,8 @@ func (s scheduler) conclusion(tasks []Task) End {
 	return End{Status: StatusCompleted}
 }
 
-// obstacle reports whether a limit, a request to stop or a blocker forbids another call of an agent. If so, it also
-// returns how the loop ends.
+// obstacle reports whether a limit, a request to stop or [State.Blocker] forbids another call of an agent. If so, it
+// also returns how the loop ends.
 func (s scheduler) obstacle(at Situation, task Task) (End, bool) {
 	limits := s.Contract.Limits
 	usesIteration := s.Workers[at.Worker].Turn == nil && task.ID != ReviewTask
@@ -267,8 +270,9 @@ func (s scheduler) obstacle(at Situation, task Task) (End, bool) {
 		usesIteration && at.Last > 0 && s.Iteration >= at.Last
 }
 
-// begin returns the step that starts a turn on a task, or that calls the critic for a waiting claim. If no agent can be
-// called now, it returns an idle step.
+// begin returns the step that starts a turn on a task, or that calls the critic for a waiting claim. It returns an idle
+// step if no agent can be called now, if no budget is free for the call, or if the worker is waiting between two
+// iterations.
 func (s scheduler) begin(at Situation, task Task) Step {
 	w := s.Workers[at.Worker]
 	role := RoleWorker

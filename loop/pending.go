@@ -17,7 +17,7 @@ type Pending struct {
 	Grade Grade `json:"grade,omitempty"`
 }
 
-// Is reports whether task is the task whose work has landed, and has not been rewritten since.
+// Is reports whether the given task is this pending task, and has not been rewritten since its work landed.
 func (p Pending) Is(task Task) bool { return task.is(p.Task, p.Title, p.Sum) }
 
 // pending returns the record of a task that has landed without its tick.
@@ -36,7 +36,7 @@ func (s State) Provisional() []string { return s.pendingTasks(false) }
 // Awaiting lists the tasks that wait for a person to accept them.
 func (s State) Awaiting() []string { return s.pendingTasks(true) }
 
-// Unticked lists the tasks whose work has landed, and that have no tick yet.
+// Unticked lists all pending tasks, whether they wait for green gates or for a person.
 func (s State) Unticked() []string { return append(s.Provisional(), s.Awaiting()...) }
 
 func (s State) pendingTasks(awaiting bool) []string {

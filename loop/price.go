@@ -1,10 +1,12 @@
 package loop
 
-// Prices is what the loop's work has cost so far. The loop uses it to estimate how much more work a cap will pay for.
+// Prices is what the loop's work has cost so far. The loop uses it to estimate how much more work its limits on cost
+// and tokens will pay for.
 type Prices struct {
 	Worker Price `json:"worker,omitzero"`
 	Critic Price `json:"critic,omitzero"`
-	// Tasks sums up what the jobs that have ended have cost, including their critics.
+	// Tasks is a tally of the costs of the tasks that have landed or were put away. Each cost includes the task's
+	// critics.
 	Tasks Tally `json:"tasks,omitzero"`
 }
 
@@ -30,9 +32,9 @@ func (t *Tally) add(amount Budget) {
 	t.Costliest = t.Costliest.Max(amount)
 }
 
-// expected estimates the next cost in the series. The estimate lies halfway between the mean and the highest cost, plus
-// a margin that shrinks as more costs are known. It is high on purpose, because an agent that runs out of money wastes
-// more than a worker that waits.
+// expected estimates the next cost in the series, in the unit `in`. The estimate lies halfway between the mean and the
+// highest cost, plus a margin that shrinks as more costs are known. It is high on purpose, because an agent that runs
+// out of money wastes more than a worker that waits.
 func (t Tally) expected(in unit) float64 {
 	if t.Count == 0 {
 		return 0
@@ -58,7 +60,8 @@ func (p *Prices) addRun(run Run, spent Budget) {
 }
 
 // of returns what the agents in a role have cost. Until a critic has run, a critic's reply is assumed to cost as much
-// as a worker's costliest reply. That is not assumed if this reply was the whole of the worker's costliest run.
+// as a worker's costliest reply. The exception is a worker's reply that cost as much as the costliest whole run. The
+// critic's price then stays zero.
 func (p Prices) of(role Role) Price {
 	switch {
 	case role != RoleCritic:

@@ -76,16 +76,17 @@ func (p *phrase) Unwrap() []error {
 type Wording struct {
 	Cause string `json:"cause"`
 	Fix   string `json:"fix,omitempty"`
-	// NamesFlag says that the text mentions a command-line flag for which the front end has no name of its own.
+	// NamesFlag says that the error's text mentions a command-line flag, for which the front end has no name of its
+	// own.
 	NamesFlag bool `json:"names_flag,omitempty"`
 }
 
 // Error gives the cause and the fix on one line.
 func (w Wording) Error() string { return joined(w.Cause, w.Fix) }
 
-// Word returns the cause and the fix of an error, with each [Term] replaced by its entry in `words`. If anything but
-// [Errorf] has wrapped a [Problem] and changed its message, the whole message becomes the cause. The wrapper may have
-// hidden some of the problem's text on purpose.
+// Word returns the cause and the fix of an error, with each [Term] replaced by its entry in `words`. If a wrapper other
+// than [Errorf] has changed the message of a [Problem], the wrapper's whole message becomes the cause, and there is no
+// fix. The reason is that the wrapper may have hidden some of the problem's text on purpose.
 func Word(err error, words map[Term]string) Wording {
 	switch err := err.(type) { //nolint:errorlint // each wrapper is looked at in turn
 	case Wording:

@@ -32,7 +32,8 @@ type Proof struct {
 	Fixed []string `json:"fixed,omitempty"`
 	// Unbuilt says that the new tests fail without the change only because they do not build.
 	Unbuilt bool `json:"unbuilt,omitempty"`
-	// Unmentioned says that the task has no word in common with the checks that prove it.
+	// Unmentioned says that the checks which prove the claim may be about something other than the task, judging by the
+	// words of the task and of the checks.
 	Unmentioned bool `json:"unmentioned,omitempty"`
 }
 
@@ -52,7 +53,7 @@ func (ev Evidence) strength() Grade {
 	return ev.Proof.Grade
 }
 
-// grade returns the grade of a task that lands on this evidence.
+// grade returns the grade that a task gets if its work lands with this evidence.
 func (ev Evidence) grade() Grade {
 	switch {
 	case ev.strength() != "":
@@ -72,8 +73,8 @@ func (c Contract) NamesCritic() bool {
 }
 
 // ClosesWithoutCritic lists the grades with which a task closes without going to the critic. A passing test does not
-// show that all of a task's criteria are met. So by default the list is empty if ralph's runner drives the loop
-// unattended and an agent CLI can act as the critic.
+// show that all of a task's criteria are met. So by default the list is empty if ralph's runner drives the loop, unless
+// the agent is the user's own --agent-command.
 func (c Contract) ClosesWithoutCritic() []Grade {
 	switch {
 	case c.Critic == CriticNever:

@@ -41,8 +41,8 @@ const (
 	Retrying
 	// Passed means that the claim will land, unless the critic or a hook objects.
 	Passed
-	// Refused means that the claim will not land, so later claims are not put on top of it. It keeps its place, because
-	// a claim ahead of it may still turn out to be the cause of the failure.
+	// Refused means that the claim will not land, so later claims are not put on top of it. The refused claim keeps its
+	// place in the queue, because a claim ahead of it may still turn out to be the cause of the failure.
 	Refused
 )
 
@@ -56,7 +56,8 @@ type Outlook struct {
 	// Ahead is the claim on top of which this claim is to be checked. If it is nil, this claim is checked on top of the
 	// branch's latest commit.
 	Ahead *Place
-	// MayWeigh says that all claims ahead of this one have passed, so a red gate is this claim's fault.
+	// MayWeigh says that every claim ahead of this one has passed its gates or was refused, so a red gate is this
+	// claim's fault.
 	MayWeigh bool
 	// MayConclude says that no claim is ahead, so this claim can now land or be refused.
 	MayConclude bool
@@ -112,8 +113,9 @@ func (q Queue) Enter(worker int) Queue {
 	return q
 }
 
-// Update records how far a claim has come, unless the claim has lost its place. The claims behind it lose their places
-// if the update changes the tree on top of which they were checked.
+// Update records how far a claim has come, by replacing the claim's place with `now`. It does nothing if the claim has
+// lost its place. The claims behind it lose their places too, unless the claim stays refused or has passed on the same
+// tree as before.
 func (q Queue) Update(now Place) Queue {
 	i := q.index(now.Worker)
 	if i < 0 {

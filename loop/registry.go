@@ -36,9 +36,10 @@ func HostsIn(text string) []string {
 	return hosts
 }
 
-// RegistryOutage returns the last line in which a failed install says that it could not reach its registry. It returns
-// "" if there is none, or if the task may be at fault: a registry has answered that a package does not exist, or the
-// output names one of the hosts that the task itself has brought in.
+// RegistryOutage returns the last line in which the output of a failed install says that a registry could not be
+// reached. It returns "" if there is no such line, or if the task may be at fault. The task may be at fault if a
+// registry has answered that a package does not exist, or if the output names one of `tasksHosts`, the hosts that the
+// task itself has added to the project.
 func RegistryOutage(output string, tasksHosts []string) string {
 	isNamed := func(host string) bool {
 		return regexp.MustCompile(`(?:^|[^\w.-])` + regexp.QuoteMeta(host) + `\.?(?:$|[^\w.-])`).MatchString(output)

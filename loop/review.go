@@ -15,7 +15,7 @@ type Finding struct {
 	Text     string `json:"text"`
 }
 
-// Title is the start of the finding, on one line.
+// Title returns the first line of the finding, shortened if it is long.
 func (f Finding) Title() string { return Headline(strings.ReplaceAll(f.Text, "**", "")) }
 
 // IsReady reports whether the reviewer's verdict says that the work is ready, either as it is or after some changes.

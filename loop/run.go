@@ -12,7 +12,7 @@ type Run struct {
 	// Agent is the index in Contract.Agents of the agent that ran.
 	Agent  int    `json:"agent"`
 	Ending Ending `json:"ending"`
-	// Message is the end of the agent's final message.
+	// Message is the agent's final message, without ralph's tags and shortened if it is long. See [Account].
 	Message string `json:"message,omitempty"`
 	Claimed bool   `json:"claimed,omitempty"`
 	// Blocked is the agent's reason for not going on, or its question.
@@ -28,13 +28,14 @@ type Run struct {
 	Costliest Budget `json:"dearest_reply,omitzero"`
 	// Worked says that the model answered at least once during the run. Older journals lack it.
 	Worked bool `json:"worked,omitempty"`
-	// Denied names the last few calls that the agent was not allowed to make, with the flags that would allow them.
+	// Denied names the last few tool calls that the agent was not allowed to make, with the flags that would allow
+	// them.
 	Denied []string `json:"denied,omitempty"`
 	// HoldUntil is when the agent may be called again, if the run ended at a rate limit or an outage.
 	HoldUntil time.Time `json:"hold_until,omitzero"`
 }
 
-// Role is the part that an agent plays.
+// Role says whether an agent works on a task, is the critic, or does a review.
 type Role string
 
 // The roles.
@@ -70,7 +71,8 @@ type EndingKind string
 const (
 	// Finished is a normal end, with a final message that may be empty.
 	Finished EndingKind = "finished"
-	// Capped means that the agent has reached a limit on turns, cost or tokens that ralph gave it.
+	// Capped means that the agent has reached a limit that ralph gave it, on cost, on tokens or on the number of the
+	// model's replies.
 	Capped EndingKind = "capped"
 	// Limited means that the agent has hit a rate limit or a usage limit of the model service.
 	Limited EndingKind = "limited"
@@ -85,7 +87,7 @@ const (
 	Stalled EndingKind = "stalled"
 	// Crashed means that the agent ended with an error that fits no other kind.
 	Crashed EndingKind = "crashed"
-	// Aborted is an agent that ralph stopped because the loop was ending.
+	// Aborted means that ralph stopped the agent because the loop was ending.
 	Aborted EndingKind = "aborted"
 	// Lost means that the agent's container went away. The sandbox makes a new container, and the run does not count as
 	// an attempt at the task.
@@ -119,7 +121,7 @@ type Usage struct {
 	API        time.Duration `json:"api_ns,omitempty"`
 }
 
-// Tokens is what --max-tokens counts: every token in and out, cached or not.
+// Tokens returns the number of all input and output tokens, cached or not. This is the number that --max-tokens limits.
 func (u Usage) Tokens() int64 { return u.Input + u.CacheRead + u.CacheWrite + u.Output }
 
 // Cost is CostUSD, or 0 where it is unknown.

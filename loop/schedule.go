@@ -19,8 +19,9 @@ func (c Contract) hasValidWorkers() bool {
 	return c.Window() > 0 && max(c.Workers(), c.Window()) <= MaxWorkers
 }
 
-// hasRoomFor reports whether the other workers leave room for this one to call an agent. A task that has been started
-// comes before a new task. Free workers with low numbers go first, because their copies already exist.
+// hasRoomFor reports whether the given worker may call an agent now, or must wait because the other workers are busy. A
+// task that has been started comes before a new task. Free workers with low numbers go first, because their copies of
+// the project already exist.
 func (s scheduler) hasRoomFor(worker int) bool {
 	var calling, busy, holding, freeBefore int
 	for i := range s.Workers {
@@ -49,7 +50,8 @@ func (s scheduler) hasRoomFor(worker int) bool {
 	return freeBefore < min(most-busy, most+s.Window()-holding)
 }
 
-// isQueued reports whether a worker has handed its claim to the queue, and so leaves room for another task.
+// isQueued reports whether a worker's claim is in the merge queue and needs no agent at present. Another worker can
+// then start a task.
 func (w *Worker) isQueued() bool { return w.hasClaimToJudge() && w.Critic == nil && !w.Held }
 
 // Pick returns the next task to start while the tasks in `running` are in progress. That is the first open task, by
@@ -101,7 +103,8 @@ func chains(tasks []Task) map[string]int {
 	var measure func(id string) int
 	measure = func(id string) int {
 		if _, known := lengths[id]; !known {
-			// The entry is made first, so that circular dependencies end the recursion.
+			// The task gets its entry in `lengths` before the recursive calls, so that circular dependencies cannot
+			// make the recursion endless.
 			lengths[id] = 0
 			for _, next := range waiting[id] {
 				lengths[id] = max(lengths[id], measure(next)+1)

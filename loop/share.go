@@ -16,10 +16,10 @@ func (u unit) of(amount Budget) float64 {
 }
 
 // These constants divide a spending limit among the workers until the first task has ended, while the price of a task
-// is still unknown. The first worker gets the whole limit except for a fifth (1/sidePart), which the other workers
-// share. At most fewWorkers start, and only as many as that fifth can give the price of an expensive task (firstCost or
-// firstTokens). A quarter of that price is kept back for each worker's critic, and for the reply that goes over the
-// worker's budget.
+// is still unknown. An expensive task is assumed to cost firstCost dollars or firstTokens tokens. The first worker gets
+// the whole limit except for a fifth (1/sidePart), which the other workers share. At most fewWorkers workers start, and
+// fewer if that fifth would not pay for an expensive task for each of the others. A quarter of an expensive task's
+// price is kept back for each worker's critic, and for the reply that goes over the worker's budget.
 const (
 	fewWorkers  = 4
 	sidePart    = 5
@@ -153,8 +153,8 @@ func (p allowance) free(worker int) (free float64, ahead int) {
 	return free, ahead
 }
 
-// places returns how many workers can start with the amount `free`. The parameter `ahead` is the number of workers that
-// are already paid for. The result is at least one.
+// places returns how many more workers can start with the amount `free`, which is in dollars or tokens. The parameter
+// `ahead` is the number of workers that are already paid for. The result is at least one.
 func (p allowance) places(free float64, ahead int) int {
 	most, paidFor := p.Contract.Workers(), free/max(p.task, tinyAmount)
 	for i := range p.Workers {
@@ -174,8 +174,8 @@ func (p allowance) places(free float64, ahead int) int {
 	return int(max(min(float64(most-ahead), paidFor+tinyAmount), 1))
 }
 
-// share does the work of [Caps.Share] for one spending limit. A worker that is alone may spend all that is left, minus
-// the price of one reply.
+// share does the work of [Caps.Share] for one spending limit. If no other worker needs anything, the worker may spend
+// all that is left, minus the price of one reply.
 func (p allowance) share(worker int) (float64, bool) {
 	w, role := &p.Workers[worker], RoleWorker
 	if w.hasClaimToJudge() {

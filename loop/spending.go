@@ -67,14 +67,15 @@ func (c Caps) left(in unit) float64 {
 	return in.of(Budget{limits.CostUSD, limits.Tokens}) - in.of(c.Spent())
 }
 
-// affords reports whether the limit on dollars or tokens leaves room for one more reply of an agent in the given role,
-// at the highest price seen so far.
+// affords reports whether the limit in the unit `in`, dollars or tokens, leaves room for one more reply of an agent in
+// the given role. It assumes the highest price seen so far.
 func (c Caps) affords(in unit, role Role) bool {
 	left := c.left(in)
 	return left >= tinyAmount && left+tinyAmount >= in.of(c.state.Prices.of(role).Reply)
 }
 
-// Deadline is when a running loop's time runs out, if it has a limit.
+// Deadline returns the time at which the loop reaches its time limit. It reports false if the loop has no time limit or
+// is not running.
 func (s State) Deadline() (time.Time, bool) {
 	limit := s.Contract.Limits.Time
 	return s.UpdatedAt.Add(limit - s.Elapsed), limit > 0 && s.Status == StatusRunning

@@ -39,14 +39,16 @@ type State struct {
 	Request Request `json:"request,omitempty"`
 	// Why is the reason that was given for Request.
 	Why string `json:"why,omitempty"`
-	// Following says that the latest pause was a wait for new tasks: see [State.WaitsForTasks].
+	// Following says that the latest pause was a wait for new tasks. [State.WaitsForTasks] reports whether that pause
+	// still lasts.
 	Following bool `json:"following,omitempty"`
 	// Blocker is why the loop cannot go on without a person.
 	Blocker string `json:"blocker,omitempty"`
 
 	StartedAt time.Time `json:"started_at"`
 	UpdatedAt time.Time `json:"updated_at"`
-	// Elapsed is the time spent running or waiting, up to UpdatedAt.
+	// Elapsed is how much of the time limit the loop had used at the time UpdatedAt. A pause adds nothing to it, unless
+	// the pause is a wait for new tasks.
 	Elapsed time.Duration `json:"elapsed_ns"`
 	// Iteration counts the iterations that have begun. Turns counts all turns, including those that are not iterations.
 	Iteration int   `json:"iteration"`
@@ -59,7 +61,8 @@ type State struct {
 	Prices     Prices  `json:"prices,omitzero"`
 
 	Workers []Worker `json:"workers"`
-	// Narrowed is how far failed claims have lowered the number of claims that are checked at once. See [State.Window].
+	// Narrowed is the amount by which failures have lowered the number of claims that are checked at once. See
+	// [State.Window].
 	Narrowed int `json:"narrowed,omitempty"`
 	// Holds says, for each of Contract.Agents, until when it must not be called after a rate limit or an outage.
 	Holds []Hold `json:"holds,omitempty"`
@@ -100,8 +103,9 @@ type State struct {
 	Pending    []Pending `json:"pending,omitempty"`
 	Aside      []Aside   `json:"aside,omitempty"`
 	Cycle      Cycle     `json:"cycle,omitzero"`
-	// HasOwnChecks says that a task with a check of its own has landed. FinalCheckDue says that the tasks' own checks,
-	// and the gates that run only at the end, have not run since the tree last changed.
+	// HasOwnChecks says that a task with a `verify` command of its own has landed. FinalCheckDue says that such
+	// commands, or the gates that run only at the end, must run again before the loop ends, because the tree may have
+	// changed since they last ran.
 	HasOwnChecks  bool      `json:"has_own_checks,omitempty"`
 	FinalCheckDue bool      `json:"final_check_due,omitempty"`
 	Relapses      []Relapse `json:"relapses,omitempty"`
@@ -116,9 +120,10 @@ type State struct {
 	Helpers []string `json:"helpers,omitempty"`
 }
 
-// Cycle is the progress of the review cycle.
+// Cycle says how far the loop has come towards its next cycle of reviews, or through the current cycle. A cycle has one
+// review for each of [Reviews.Prompts].
 type Cycle struct {
-	// Greens counts the iterations with green gates since the last cycle of reviews.
+	// Greens counts the iterations since the last cycle of reviews that have changed files and ended with green gates.
 	Greens int `json:"greens,omitempty"`
 	// Pass is the index in [Reviews.Prompts] of the next review's prompt.
 	Pass int `json:"pass,omitempty"`

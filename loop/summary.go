@@ -2,8 +2,8 @@ package loop
 
 import "time"
 
-// Summary is a loop as scripts and agents see it: the shape of `status --json`,
-// of the last line of `run --json`, and of every MCP loop result.
+// Summary describes a loop for scripts and agents. It is the JSON that `ralph status --json` prints, the last line of
+// `ralph run --json`, and the form in which the MCP tools return a loop.
 type Summary struct {
 	ID            string        `json:"id"`
 	Project       string        `json:"project"`

@@ -28,14 +28,14 @@ type Task struct {
 	Stage int `json:"-"`
 	// Files are the paths, folders or globs that the task expects to change.
 	Files []string `json:"files,omitempty"`
-	// Only holds the paths, folders or globs to which the task is limited. Forbidden holds those that it must not
-	// change.
+	// Only holds the paths, folders or globs to which the task's changes are limited. Forbidden holds the paths,
+	// folders or globs that the task must not change.
 	Only      []string `json:"only,omitempty"`
 	Forbidden []string `json:"forbidden,omitempty"`
 	// Inspections are the task's commands whose exit code does not show whether they have passed, so that someone must
 	// read their output.
 	Inspections []Inspection `json:"inspections,omitempty"`
-	// Verify holds the task's own gates.
+	// Verify holds the task's own checks, which are commands that must exit with 0.
 	Verify        []string `json:"verify,omitempty"`
 	Model         string   `json:"model,omitempty"`
 	Promise       string   `json:"-"`
@@ -73,7 +73,8 @@ const (
 	Open    Mark = "open"
 	Done    Mark = "done"
 	Blocked Mark = "blocked"
-	// Skipped is a task that is never picked, because it is optional, cancelled or marked [~].
+	// Skipped marks a task that is never picked, because its list says that it is optional or cancelled, or gives it
+	// the box [~].
 	Skipped Mark = "skipped"
 	// Provisional marks a pending task whose work is committed, but that has no tick yet because a gate that was red at
 	// the baseline is still red.
@@ -139,8 +140,8 @@ func (t *Task) collides(other Task) bool {
 	if t.ID == other.ID {
 		return true
 	}
-	// Files are compared only within a stage. If a task of another stage collided, the scheduler would pass over it,
-	// and a later task would overtake it.
+	// The files of two tasks are compared only if the tasks are in the same stage. If a task of another stage were
+	// reported as colliding, the scheduler would pass over it, and a later task would start before it.
 	return t.Stage == other.Stage && slices.ContainsFunc(t.Files, func(mine string) bool {
 		return slices.ContainsFunc(other.Files, func(theirs string) bool {
 			return covers(mine, theirs) || covers(theirs, mine)
@@ -148,8 +149,8 @@ func (t *Task) collides(other Task) bool {
 	})
 }
 
-// covers reports whether pattern, which is a path, a folder or a glob, may include file. A glob is taken to include the
-// whole folder before its first wildcard.
+// covers reports whether `pattern`, which is a path, a folder or a glob, may include the path `file`. A glob is taken
+// to include the whole folder before its first wildcard.
 func covers(pattern, file string) bool {
 	if wildcard := strings.IndexAny(pattern, "*?"); wildcard >= 0 {
 		pattern, _ = path.Split(pattern[:wildcard])

@@ -7,8 +7,8 @@ type TaskBranch struct {
 	Commit string `json:"commit"`
 	// Landings counts how often the task had landed when the branch was made.
 	Landings int `json:"landings"`
-	// On is the task whose branch this branch starts from. It is "" if this branch starts from the commit that the loop
-	// began with.
+	// On is the id of the task whose branch this branch starts from. It is "" if this branch starts from the commit
+	// that the loop began with.
 	On string `json:"on,omitempty"`
 	// With lists the other tasks whose work was added to this branch, because this task needs that work and the base
 	// branch lacks it.

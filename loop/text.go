@@ -8,15 +8,16 @@ import (
 	"unicode"
 )
 
-// MaxMessage is the most bytes of an agent's message that one event keeps.
+// MaxMessage is the number of bytes to which an agent's message is shortened for the journal.
 const MaxMessage = 4000
 
-// MaxQuestion is the most bytes of an agent's question that ralph keeps.
+// MaxQuestion is the number of bytes to which an agent's question is shortened.
 const MaxQuestion = 1000
 
 const maxHeadline = 120
 
-// Excerpt returns text, or its head and tail if it is longer than limit bytes.
+// Excerpt shortens a text that is longer than `limit` bytes, and returns any other text unchanged. It keeps `limit`
+// bytes from the start and the end together, and adds a line between them that says how much was left out.
 func Excerpt(text string, limit int) string {
 	if len(text) <= limit {
 		return text
@@ -24,7 +25,7 @@ func Excerpt(text string, limit int) string {
 	return Elide(text[:limit/2], int64(len(text)-limit), text[len(text)-(limit-limit/2):])
 }
 
-// Elide joins the head and tail of a text, and says how many bytes lay between them.
+// Elide joins the start and the end of a text, with a line between them which says that `cut` bytes were left out.
 func Elide(head string, cut int64, tail string) string {
 	return strings.ToValidUTF8(fmt.Sprintf("%s\n… %d bytes left out …\n%s", head, cut, tail), "")
 }
@@ -55,7 +56,8 @@ func Abbreviate(names []string) string {
 	return fmt.Sprintf("%s and %d more", strings.Join(names[:few], ", "), len(names)-few)
 }
 
-// Plural gives "1 task" or "2 tasks".
+// Plural returns a number followed by a noun, with an "s" added unless the number is 1. Examples are "1 task" and "2
+// tasks".
 func Plural(n int, noun string) string {
 	if n != 1 {
 		noun += "s"
@@ -89,7 +91,8 @@ func question(account string) string {
 	return ""
 }
 
-// WithoutEcho returns an agent's message with a line break in place of each repeat of its prompt.
+// WithoutEcho returns an agent's message without any copy of the agent's whole prompt. Each such copy is replaced by a
+// line break.
 func WithoutEcho(message, prompt string) string {
 	prompt = strings.TrimSpace(prompt)
 	if prompt == "" {

@@ -4,7 +4,7 @@ package loop
 type HostUse struct {
 	// Host is HOST:PORT, or a name that was only looked up.
 	Host string `json:"host"`
-	// Sent is the bytes that went to the host.
+	// Sent is the number of bytes that the sandbox has sent to the host.
 	Sent int64 `json:"sent_bytes"`
 	// Counted is how many of the sent bytes count against the limit on what a loop may send to package hosts.
 	Counted int64 `json:"counted_bytes,omitempty"`

@@ -5,14 +5,16 @@ import "slices"
 // When says how often a gate runs. Empty means WhenAlways.
 type When string
 
-// These are the times at which a gate may run. A gate that runs at one of these times also runs at the times that are
-// listed after it.
+// These are the times at which a gate may run, from the most frequent to the rarest. A gate with one of these values
+// also runs at the rarer times, so a WhenClaim gate runs at the end too.
 const (
 	// WhenAlways makes a gate run after every turn.
 	WhenAlways When = "always"
-	// WhenClaim makes a gate run only before work lands, and on a tree that no agent has changed, as at the baseline.
+	// WhenClaim makes a gate run only after a turn whose work may land, and on a tree that no agent has changed, as at
+	// the baseline.
 	WhenClaim When = "claim"
-	// WhenEnd makes a gate run only at the end, before the loop completes.
+	// WhenEnd makes a gate run only at the end of the task list, before the loop completes. In a loop with a plain
+	// prompt, it means the same as WhenClaim.
 	WhenEnd When = "end"
 )
 

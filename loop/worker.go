@@ -2,11 +2,11 @@ package loop
 
 import "time"
 
-// Worker is the state of one worker. A worker keeps to one task, in one work tree, until that task is closed or set
-// aside.
+// Worker is the state of one worker. A worker keeps to one task, in one work tree, until that task has landed or is set
+// aside. Only a review can interrupt the task.
 type Worker struct {
 	Job Job `json:"job,omitzero"`
-	// Parked is the job that a review cycle interrupted.
+	// Parked is the worker's unfinished job while a cycle of reviews interrupts it. The job goes on after the reviews.
 	Parked Job `json:"parked,omitzero"`
 	// Turn is set from the start of a turn until the turn is judged. Run is set once the turn's agent has ended.
 	Turn  *Turn  `json:"turn,omitempty"`
@@ -20,7 +20,8 @@ type Worker struct {
 	// Critic is the index in Contract.Agents of the agent that is judging the claim now. It is nil if no critic is
 	// running.
 	Critic *int `json:"critic,omitempty"`
-	// Reserved is what the worker's running agent may still spend.
+	// Reserved is the budget that the worker's running agent was given. It is zero if no agent is running, or if the
+	// loop has no limit on cost or tokens.
 	Reserved Budget     `json:"reserved,omitzero"`
 	Queued   *Rebase    `json:"queued,omitempty"`
 	Landing  *Judgement `json:"landing,omitempty"`
@@ -44,11 +45,11 @@ type Job struct {
 	Title string    `json:"title,omitempty"`
 	Since time.Time `json:"since,omitzero"`
 	Bounds
-	// BaselineGates is the gates' result on Base.
+	// BaselineGates holds the results of the gates on the tree that the job started from.
 	BaselineGates []GateResult `json:"standard,omitempty"`
 	// Spent is what the job's agents and critics have spent.
 	Spent Budget `json:"spent,omitzero"`
-	// Worked says that the agent itself has changed something in some turn.
+	// Worked says that the agent has changed files in at least one turn of this job.
 	Worked bool `json:"worked,omitempty"`
 	// Rebased says that the work has been moved onto other tasks' work.
 	Rebased    bool `json:"rebased,omitempty"`
@@ -78,7 +79,8 @@ type Attempt struct {
 // Working reports whether the worker's agent is at work.
 func (w Worker) Working() bool { return w.Turn != nil && w.Run == nil }
 
-// Calling returns the role and the index of the agent that the worker waits for, if there is one.
+// Calling returns the role of the agent that is running for this worker, and that agent's index in Contract.Agents. It
+// reports false if no agent is running.
 func (w Worker) Calling() (role Role, agent int, ok bool) {
 	switch {
 	case w.Working():
@@ -90,7 +92,7 @@ func (w Worker) Calling() (role Role, agent int, ok bool) {
 }
 
 // MayLand reports whether the worker's current turn can end with a commit. That needs a claim, unless the turn is a
-// review or a repair of red gates.
+// review or a repair of red gates. MayLand reports false if the agent has said that it cannot go on.
 func (w Worker) MayLand() bool {
 	if w.Run != nil && w.Run.Blocked != "" {
 		return false

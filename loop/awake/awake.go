@@ -80,7 +80,8 @@ func lockWithLogind(locks []string, why string) (func(), error) {
 		call := manager.CallWithContext(ctx, "org.freedesktop.login1.Manager.Inhibit", 0, what, "ralph", why, "block")
 		err = call.Store(&fd)
 		if err == nil {
-			// Go marks a received descriptor as close-on-exec, so no agent inherits the lock.
+			// The lock is held for as long as this file is open. Go marks a received descriptor as close-on-exec, so no
+			// agent inherits the lock.
 			lock := os.NewFile(uintptr(fd), "inhibitor lock")
 			return func() { _ = lock.Close() }, nil
 		}

@@ -1,5 +1,5 @@
-// Package changeset finds in git what a loop, or one of its tasks, has changed. It leaves out the task files, and
-// whatever the user has changed meanwhile in other files.
+// Package changeset finds in git what a loop, or one of its tasks, has changed. It leaves out the task files, and the
+// files that only the user has changed meanwhile.
 package changeset
 
 import (
@@ -20,7 +20,7 @@ type Set struct {
 	git *repo.Repo
 }
 
-// Source is a loop whose changes are wanted.
+// Source holds what is needed to find the changes of one loop.
 type Source struct {
 	Git    *repo.Repo
 	Ledger *loop.Ledger
@@ -112,7 +112,8 @@ func Unlanded(ctx context.Context, git *repo.Repo, ledger *loop.Ledger, task str
 	return &loop.Span{From: work.From, To: kept}, nil
 }
 
-// Within returns the changes to one file, or to the files in one folder.
+// Within returns only the changes to the file at the path `name`. If `name` is a folder, it returns the changes to the
+// files in that folder.
 func (set Set) Within(name string) Set {
 	if name = path.Clean(name); name != "." {
 		set.Files = set.Files.Only(repo.Colliding([]string{name}))
@@ -120,13 +121,14 @@ func (set Set) Within(name string) Set {
 	return set
 }
 
-// EachPatch calls visit with the diff of each file. A diff that is longer than limit bytes is cut short.
+// EachPatch calls the function `visit` with the diff of each file. A diff that is longer than `limit` bytes is cut
+// short.
 func (set Set) EachPatch(ctx context.Context, limit int, visit func(repo.FilePatch)) error {
 	if len(set.Files) == 0 {
 		return nil
 	}
-	// Two trees that hold only these files are built and compared, because there may be too many files to name on git's
-	// command line.
+	// Two git trees are built, one with the old and one with the new versions of only the changed files, and are then
+	// compared. There may be too many files to name on git's command line.
 	var trees []string
 	for _, side := range []repo.Changes{set.Files.Reversed(), set.Files} {
 		present := slices.DeleteFunc(slices.Clone(side), func(c repo.Change) bool { return !c.To.Exists() })

@@ -52,8 +52,8 @@ func byPath(changes repo.Changes) map[string]repo.Change {
 
 func isNone(change repo.Change) bool { return change.From == change.To }
 
-// smaller returns the change with fewer lines. A change to a binary file has no lines, so a file that is unchanged wins
-// over it.
+// smaller returns whichever of two changes adds and deletes fewer lines. A change that leaves its file as it was is
+// always the smaller one, even beside a change to a binary file, which has no lines.
 func smaller(a, b repo.Change) repo.Change {
 	if isNone(b) || b.Insertions+b.Deletions < a.Insertions+a.Deletions {
 		return b

@@ -48,7 +48,8 @@ func (d *drafter) agents(context.Context) error {
 	return nil
 }
 
-// chooseFirstAgent takes an installed agent CLI, if the user has named none.
+// chooseFirstAgent picks an installed agent CLI as the loop's preferred agent, if the user has named none. If none is
+// installed either, it returns an error, unless the loop is sandboxed or ralph's runner does not drive it.
 func (d *drafter) chooseFirstAgent() error {
 	c := &d.Contract
 	if c.Agents[0].Backend != "" {

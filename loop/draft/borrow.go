@@ -13,7 +13,8 @@ import (
 
 // This file adapts a draft to the habits of people who have used other programs that run an agent in a loop.
 
-// promise adopts the promise that the prompt asks for, unless the user has given one.
+// promise makes a <promise> tag in the user's prompt the loop's promise, unless the user has set a promise in another
+// way. If the prompt has several different promises, the default promise stays.
 func (d *drafter) promise(context.Context) error {
 	if !d.Settings.IsDefault(config.KeyPromise) || !strings.Contains(d.request.Prompt, "<promise>") {
 		return nil
@@ -38,8 +39,9 @@ func (d *drafter) promise(context.Context) error {
 	return nil
 }
 
-// programs finds the agents that are installed under another name. It also refuses a cost cap that came from another
-// runner's variable and cannot be enforced. The usual error would name a flag that the user has never typed.
+// programs finds the agent CLIs that are installed under another name. It also returns an error if a limit on cost came
+// from an environment variable of another agent-loop program, and an agent cannot enforce that limit. The usual error
+// for such a limit would name a flag that the user has never typed.
 func (d *drafter) programs(context.Context) error {
 	c := &d.Contract
 	if !c.Sandboxed {

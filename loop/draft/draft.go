@@ -38,7 +38,7 @@ type Request struct {
 	Fresh  bool
 	// Follow asks the loop to wait for new tasks when its list is done.
 	Follow bool
-	// Gates are added to the project's.
+	// Gates holds commands that become gates in addition to the project's own gates.
 	Gates        []string
 	Conversation string
 	Sandboxed    bool
@@ -108,7 +108,7 @@ type drafter struct {
 	root    folder.Folder
 	request Request
 	list    *tasks.List
-	// prompts are the project's files that the goal's prompt came from.
+	// prompts holds the paths of the project's files from which the goal's prompt was read.
 	prompts []string
 }
 

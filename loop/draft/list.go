@@ -35,8 +35,8 @@ func (d *drafter) follow(context.Context) error {
 var ErrNoList = loop.Problemf("there is no prompt and no task list").
 	Fix("give a prompt, name a list with %s, or write prd.json or %s", loop.TermTasks, plan.Index)
 
-// FindList returns the slash-separated path of the task list that the user has named. If the user has named none, it
-// looks for a list in the project.
+// FindList returns the slash-separated path of the task list that the user has named, in the parameter `name` or in the
+// settings. If the user has named none, it looks for a list in the project.
 func FindList(project folder.Folder, settings config.Settings, name, group string) (string, error) {
 	if name == "" && group != "" && project.Has("tasks") {
 		name = "tasks"

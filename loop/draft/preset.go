@@ -27,8 +27,8 @@ func presetPrompt(p *store.Project, preset loop.Preset, aim string) (string, err
 	return prompt.Fill(prompt.Embedded(preset), aim), nil
 }
 
-// reviewBase returns the commit that a review starts from. That is the merge base of HEAD and the ref `named`. If
-// `named` is empty, the default branch is used. If HEAD is on the default branch itself, the review starts where the
+// reviewBase returns the commit that a review starts from. That is the merge base of HEAD and the ref `named`, or of
+// HEAD and the default branch if `named` is empty. If the default branch already has HEAD, the review starts where the
 // previous loop started.
 func reviewBase(ctx context.Context, p *store.Project, named string) (string, error) {
 	git := repo.Open(p.Root, "")

@@ -1,5 +1,6 @@
-// Package filecopy copies many files quickly and exactly: with their modes and times, with links as links, and by
-// reflink where the file system has it. A copy never shares later writes with its original.
+// Package filecopy copies many files quickly and exactly. It keeps their modes and times, and copies symbolic links as
+// links. Where the file system allows, it makes a reflink, which is a copy-on-write clone. A later write to a copy
+// never changes the original, or the other way round.
 package filecopy
 
 import (
@@ -17,7 +18,7 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// Limit is how many bytes one set of copies may take where the file system has no reflinks.
+// Limit is how many bytes one set of copies may take on a file system that cannot make reflinks (copy-on-write clones).
 const Limit = 2 << 30
 
 // Item is a file, a link or a folder, by its slash-separated path below some root.
@@ -26,8 +27,9 @@ type Item struct {
 	Info fs.FileInfo
 }
 
-// List returns name and everything below it, each folder before its content. It leaves out the folders for which skip
-// returns true, anything that cannot be read, and special files such as sockets. The function skip may be nil.
+// List returns the file or folder `name` in the folder `root`, and everything below it. Each folder comes before its
+// content. List leaves out the folders for which the function `skip` returns true, anything that cannot be read, and
+// special files such as sockets. `skip` may be nil.
 func List(root, name string, skip func(dir string) bool) []Item {
 	info, err := os.Lstat(filepath.Join(root, name))
 	if err != nil {
@@ -70,7 +72,7 @@ func Names(items []Item) []string {
 	return names
 }
 
-// SameIn reports whether the folder root has a file with the item's name, size, mode and modification time.
+// SameIn reports whether the folder `root` has a file with the item's name, size, mode and modification time.
 func (item Item) SameIn(root string) bool {
 	other, err := os.Lstat(filepath.Join(root, item.Name))
 	if err != nil || other.Mode() != item.Info.Mode() || other.Size() != item.Info.Size() {
@@ -86,8 +88,9 @@ type Budget struct {
 	spent    int64
 }
 
-// Allows reports whether there is room for items, and if so counts them against the limit.
-// Items over the limit are still allowed if the file system can reflink them, since a reflink takes no room.
+// Allows reports whether copies of the items would still fit within [Limit], and if so adds their size to the total.
+// Items over the limit are allowed too if the file system can make reflinks (copy-on-write clones) of them, because a
+// reflink takes no room.
 func (b *Budget) Allows(items []Item) bool {
 	var size int64
 	for _, item := range Files(items) {
@@ -106,15 +109,15 @@ func (b *Budget) Allows(items []Item) bool {
 	return reflink(filepath.Join(b.From, items[regular].Name), probe) == nil
 }
 
-// Copy runs this many goroutines, each of which copies one batch of files at a time. Copying is limited by system
-// calls, so more goroutines than cores are needed to keep the disk busy.
+// Copy runs at most `workers` goroutines, each of which copies one batch of `batchSize` files at a time. Copying is
+// limited by system calls, so more goroutines than cores are needed to keep the disk busy.
 const (
 	workers   = 8
 	batchSize = 128
 )
 
-// Copy copies items, as List returned them, from one folder to another, in place of any files that are there.
-// It passes over a file that has gone or cannot be read.
+// Copy copies items, as [List] returned them, from the folder `from` to the folder `to`, and replaces any files that
+// are already there. It skips a file that has gone or cannot be read.
 func Copy(from, to string, items []Item) error {
 	made := map[string]bool{}
 	for _, item := range items {
@@ -148,7 +151,8 @@ func Copy(from, to string, items []Item) error {
 	return group.Wait()
 }
 
-// One copies the file or link at source to target, in place of whatever file is there.
+// One copies the file or link `source` to the path `target`, and replaces any file that is already there. If `source`
+// exists but cannot be read, One copies nothing and returns no error.
 func One(source, target string) error {
 	info, err := os.Lstat(source)
 	if err != nil {
@@ -199,8 +203,8 @@ func create(source, target string, item Item, tryReflink *bool) error {
 	})
 }
 
-// writeNew creates the file target, opens the file source, and calls fill to write the one from the other. If that
-// fails, it removes target again.
+// writeNew creates the file `target`, opens the file `source`, and calls the function `fill` to write the new file. If
+// writing fails, it removes `target` again.
 func writeNew(source, target string, fill func(out, in *os.File) error) error {
 	in, err := open(source, os.O_RDONLY)
 	if err != nil {
@@ -220,7 +224,7 @@ func writeNew(source, target string, fill func(out, in *os.File) error) error {
 	return err
 }
 
-// Move moves whatever is at source to target, also onto another file system.
+// Move moves the file, link or folder `source` to the path `target`, even if that path is on another file system.
 func Move(source, target string) error {
 	if err := os.MkdirAll(filepath.Dir(target), 0o700); err != nil {
 		return err
@@ -270,8 +274,8 @@ func RemoveAll(dir string) error {
 // clockLag is how far a file's timestamp may lag behind the system clock.
 const clockLag = 10 * time.Millisecond
 
-// ChangedSince reports whether the item was made, written or moved since a time. On Unix it uses the file's ctime,
-// because programs such as archivers can set the modification time but not the ctime.
+// ChangedSince reports whether the item was made, written or moved since the time `at`. On Unix it uses the file's
+// ctime, because programs such as archivers can set the modification time but not the ctime.
 func (item Item) ChangedSince(at time.Time) bool {
 	return ChangeTime(item.Info).After(at.Add(-clockLag))
 }

@@ -1,5 +1,6 @@
-// Package folder reads and writes the files of a work tree in which an agent may have planted anything.
-// No path leads out of the folder, no read blocks on a pipe, and no reader sees half of a write.
+// Package folder reads and writes the files of a work tree in which an agent may have planted anything. No read or
+// write follows a path out of the folder, and no reader sees half of a write. [Folder.Read] and [Folder.Text] refuse
+// special files, so they do not block on a pipe.
 package folder
 
 import (
@@ -17,7 +18,7 @@ import (
 // MaxFile is the size limit of a file that is read whole.
 const MaxFile = 64 << 20
 
-// TempPrefix starts the name of a file that has not been written to its end.
+// TempPrefix starts the name of the temporary file that holds new content until the write is complete.
 const TempPrefix = ".ralph-new-"
 
 // Folder is the path of a folder. Its methods take slash-separated paths below it.
@@ -41,7 +42,7 @@ func inRoot[T any](f Folder, do func(*os.Root) (T, error)) (T, error) {
 	return do(root)
 }
 
-// Path is the full path of the file at name.
+// Path returns the full path of the file `name` in the folder.
 func (f Folder) Path(name string) string { return filepath.Join(string(f), name) }
 
 // Open makes a Folder an [fs.FS].
@@ -59,7 +60,7 @@ func (f Folder) Lstat(name string) (fs.FileInfo, error) {
 	return inRoot(f, func(root *os.Root) (fs.FileInfo, error) { return root.Lstat(name) })
 }
 
-// Has reports whether there is anything at name.
+// Has reports whether the folder has a file, a link or a folder at the path `name`.
 func (f Folder) Has(name string) bool {
 	_, err := f.Lstat(name)
 	return err == nil
@@ -139,7 +140,8 @@ func (f Folder) WriteData(name string, data []byte) error {
 	return f.Write(name, File{Data: data, Mode: have.Mode})
 }
 
-// Remove deletes whatever is at name, if there is anything.
+// Remove deletes the file, link or folder at the path `name`, with all that it holds. It is no error if nothing is
+// there.
 func (f Folder) Remove(name string) error {
 	_, err := inRoot(f, func(root *os.Root) (struct{}, error) { return struct{}{}, root.RemoveAll(name) })
 	if errors.Is(err, fs.ErrNotExist) {
@@ -148,8 +150,8 @@ func (f Folder) Remove(name string) error {
 	return err
 }
 
-// Relative returns a file's slash-separated path in the folder, and reports whether the file is in the folder at all.
-// The name may be absolute, or relative to the folder base. Relative follows symbolic links.
+// Relative returns the slash-separated path, relative to f, of the file `name`, and reports whether that file is inside
+// f. The path `name` may be absolute, or relative to the folder `base`. Relative follows symbolic links.
 func (f Folder) Relative(base, name string) (string, bool) {
 	if !filepath.IsAbs(name) {
 		name = filepath.Join(base, name)
@@ -161,7 +163,7 @@ func (f Folder) Relative(base, name string) (string, bool) {
 	return filepath.ToSlash(relative), err == nil && filepath.IsLocal(relative)
 }
 
-// Within reports whether name is dir or lies in it.
+// Within reports whether the slash-separated path `name` is the folder `dir` or lies inside it.
 func Within(name, dir string) bool {
 	return dir != "" && strings.HasPrefix(name, dir) && (len(name) == len(dir) || name[len(dir)] == '/')
 }

@@ -9,8 +9,8 @@ import (
 	"ralph/loop/textfile"
 )
 
-// ReadText reads text in any encoding that [textfile.NewReader] knows, and returns valid UTF-8 with Unix line ends.
-// It refuses more than limit bytes.
+// ReadText reads text in any encoding that [textfile.NewReader] knows, and returns valid UTF-8 with Unix line ends. It
+// returns an error if the text has more than `limit` bytes.
 func ReadText(r io.Reader, limit int64) (string, error) {
 	data, err := io.ReadAll(io.LimitReader(textfile.NewReader(r), limit+1))
 	if err == nil && int64(len(data)) > limit {

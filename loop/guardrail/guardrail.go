@@ -50,8 +50,8 @@ func titleIn(line string) (string, bool) {
 	return strings.TrimSpace(strings.TrimPrefix(strings.TrimSpace(title), "Sign:")), isHeading
 }
 
-// Remove returns the file's text without the guardrails that match. Only the lines up to a guardrail's first blank line
-// are removed, because any text after that is a person's note.
+// Remove returns the text `file` without the guardrails for which the function `matches` returns true. Only the lines
+// up to a guardrail's first blank line are removed, because any text after that line is a person's note.
 func Remove(file string, matches func(loop.Guardrail) bool) string {
 	var kept, block strings.Builder
 	flush := func() {
@@ -91,8 +91,8 @@ func labelledField(g *loop.Guardrail, line string) (*string, string) {
 	return nil, ""
 }
 
-// Add returns the file's text with a guardrail appended. If the file already has the same lesson, Add returns the text
-// unchanged and added is false.
+// Add returns the text `file` with a guardrail appended. If the text already has the same lesson, Add returns it
+// unchanged, and the result `added` is false.
 func Add(file string, g loop.Guardrail) (text string, added bool, err error) {
 	g = Tidy(g)
 	entry := Format(g)

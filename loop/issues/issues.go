@@ -40,8 +40,9 @@ type Issue struct {
 // ID returns the id of the issue's task.
 func (i Issue) ID() string { return strconv.Itoa(i.Number) }
 
-// Fetch returns the issues as they are now. It marks an issue that is new to the loop as unfit to become a task if
-// ralph has an open pull request for it, or if ralph's question on it has no answer yet.
+// Fetch returns the issues as they are now. The function `isKnown` says whether the loop already has an issue as a
+// task. Any other issue is marked as unfit to become a task if ralph has an open pull request for it. If the issues are
+// chosen by label, it is also marked as unfit while ralph's question on it has no answer.
 func (s Source) Fetch(ctx context.Context, isKnown func(id string) bool) ([]Issue, error) {
 	found, err := s.repo.Issues(ctx, s.wanted)
 	if err != nil {
@@ -90,7 +91,8 @@ func read(ctx context.Context, team *github.Team, found github.Issue, label stri
 }
 
 // checkLabelling says why an issue whose author is not a collaborator cannot become a task. It returns "" if a
-// collaborator has labelled the issue since an outsider last edited it. If label is empty, any label will do.
+// collaborator has given the issue the label `label` since an outsider last edited it. If `label` is empty, any label
+// will do.
 func checkLabelling(ctx context.Context, team *github.Team, issue github.Issue, label string) (string, error) {
 	const isEdited = "an outsider has edited it since it was labelled, so a collaborator must label it again"
 	isEditorTrusted, err := team.Has(ctx, issue.Editor)

@@ -18,7 +18,8 @@ func List(all []Issue, fixed []loop.Task) (tasks []loop.Task, leftOut []string) 
 	for _, issue := range all {
 		ids[issue.URL] = issue.ID()
 	}
-	// unlisted returns the address of an open issue that blocks the given one and is not on the list, or "".
+	// unlisted returns the URL of an open issue that blocks the given issue and is not on the task list. It returns ""
+	// if there is none.
 	unlisted := func(issue Issue) string {
 		for _, blocker := range issue.BlockedBy.Nodes {
 			if blocker.State == "OPEN" && !listed[ids[blocker.URL]] {

@@ -50,7 +50,7 @@ func (h History) Fixed(s loop.State, list []loop.Task) []loop.Task {
 }
 
 // Ask posts a comment on an issue that says why its task was set aside. If that comment is already there, Ask returns
-// what collaborators have replied to it.
+// what collaborators have replied to it. It does nothing if a person has set the task aside.
 func (s Source) Ask(
 	ctx context.Context, issue Issue, aside loop.Aside, h History, public report.Public,
 ) (string, error) {

@@ -38,9 +38,10 @@ type Journal struct {
 	lock *flock.Flock
 
 	mu sync.Mutex
-	// folded is the loop's state after the lines that have been read so far, with the position that they reach.
+	// folded is the loop's state after the lines that have been read so far, together with the position in the log
+	// after those lines.
 	folded snapshot
-	// snapshotOffset is the position in the log that the state in snapshot.json is known to cover.
+	// snapshotOffset is the position in the log up to which snapshot.json is known to include the events.
 	snapshotOffset int64
 
 	// syncing is held from the start of a call of [Journal.Settle] until the sync that it starts in the background has
@@ -113,8 +114,8 @@ func (j *Journal) catchUp() error {
 	return nil
 }
 
-// Update calls decide with the current state, and appends the events that it returns. No other process can append in
-// between. Update returns each event with the state after it.
+// Update calls the function `decide` with the current state, and appends the events that `decide` returns. No other
+// process can append in between. Update returns each event with the state after it.
 func (j *Journal) Update(decide func(loop.State) ([]loop.Event, error)) ([]Change, error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -189,7 +190,8 @@ func (j *Journal) append(lines []byte) error {
 	return errors.Join(writeErr, closeErr)
 }
 
-// replaceTail replaces everything after offset in a file with data. If the write fails, the file ends at offset.
+// replaceTail replaces everything after the position `offset` in a file with `data`. If the write fails, the file ends
+// at `offset`.
 func replaceTail(file *os.File, offset int64, data []byte) error {
 	if info, err := file.Stat(); err != nil || info.Size() > offset {
 		if err := file.Truncate(offset); err != nil {

@@ -117,8 +117,8 @@ func (j *Journal) Settle(keep ...string) error {
 		j.syncing.Unlock()
 		return err
 	}
-	// The sets of the previous call are kept too, because an old set may be deleted only after the event that replaced
-	// it has reached the disk.
+	// The sets of trusted copies that the previous call was asked to keep are not deleted yet. An old set may be
+	// deleted only after the event that replaced it has reached the disk.
 	durable := j.lastSync.sums
 	entries, _ := os.ReadDir(filepath.Join(j.dir, "pins"))
 	for _, entry := range entries {
@@ -134,7 +134,8 @@ func (j *Journal) Settle(keep ...string) error {
 			if sum == "" || slices.Contains(durable, sum) {
 				continue
 			}
-			// A missing set is no failure, because another process may have replaced and deleted it already.
+			// It is no error if a set of trusted copies is missing, because another process may have replaced and
+			// deleted it already.
 			if syncErr := syncFile(j.pinPath(sum)); !errors.Is(syncErr, fs.ErrNotExist) {
 				err = errors.Join(err, syncErr)
 			}
@@ -145,7 +146,8 @@ func (j *Journal) Settle(keep ...string) error {
 	return nil
 }
 
-// syncResult is the result of a Settle: the checksums of the sets that are on disk, or the reason why the sync failed.
+// syncResult is the result of the sync that [Journal.Settle] has started. It holds the checksums of the sets of trusted
+// copies that are on disk, and any error.
 type syncResult struct {
 	sums []string
 	err  error

@@ -35,8 +35,8 @@ type Entry struct {
 	Cursor int64
 }
 
-// Entries yields the events after cursor, which is 0 or comes from an earlier
-// read. It ends before a line that is not whole yet.
+// Entries yields the events after the position `cursor` in the log, which is 0 or comes from an earlier read. It stops
+// before a line that has not been written completely yet.
 func (j *Journal) Entries(cursor int64) iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) {
 		if err := j.read(cursor, func(entry Entry) bool { return yield(entry, nil) }); err != nil {

@@ -16,7 +16,7 @@ const (
 	snapshotVersion = 12
 	// snapshotEvery is the number of bytes of new events after which the snapshot is written again.
 	snapshotEvery = 16 << 10
-	// tailSize is the number of bytes that a snapshot's checksum covers.
+	// tailSize is how many of the log's last bytes go into [snapshot.TailChecksum].
 	tailSize = 256
 )
 

@@ -136,8 +136,8 @@ func countWords(text string) (n int) {
 	return n
 }
 
-// deadLinks returns the targets of the Markdown links in text that do not exist. A target may be relative to the folder
-// of file or to the project's root.
+// deadLinks returns the targets of the Markdown links in `text` that do not exist. The parameter `file` is the path of
+// the file that holds the text. A target may be relative to that file's folder or to the project's root.
 func deadLinks(fsys fs.FS, file, text string) []string {
 	exists := func(name string) bool {
 		_, err := fs.Stat(fsys, name)
@@ -163,8 +163,9 @@ func deadLinks(fsys fs.FS, file, text string) []string {
 	return dead
 }
 
-// lintNumbers checks that each new task file is in the index, and has a number that no other file has or has had. The
-// arguments are the files that the index links to, the files in the folder now, and the files there before planning.
+// lintNumbers checks that each new task file is in the plan's index, and has a number that no other file has or has
+// had. `listed` holds the files that the index links to, `present` holds the task files that exist now, and `before`
+// holds those that existed before planning.
 func lintNumbers(listed, present, before []string) []string {
 	owners := map[string]string{}
 	old, linked := map[string]bool{}, map[string]bool{}

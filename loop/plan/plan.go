@@ -34,7 +34,8 @@ func MayWrite(file string) bool {
 
 // TaskFiles returns the plan/NNN-slug.md files, whether or not the index links to them.
 func TaskFiles(fsys fs.FS) []string {
-	// If the plan's folder is a symbolic link, the files behind the link are not ralph's to move or delete.
+	// If the plan's folder is a symbolic link, no files are returned, because ralph must not move or delete the files
+	// behind the link.
 	if info, err := fs.Lstat(fsys, Dir); err != nil || !info.IsDir() {
 		return nil
 	}
@@ -46,7 +47,8 @@ func TaskFiles(fsys fs.FS) []string {
 		if _, ok := tasks.Number(file); !ok || entry.IsDir() {
 			continue
 		}
-		// A file whose number does not have three digits, such as 2027-roadmap.md, is a task only if it is linked to.
+		// A file whose number does not have three digits, such as 2027-roadmap.md, is a task file only if the plan's
+		// index links to it.
 		if strings.IndexByte(entry.Name(), '-') != 3 {
 			if linked == nil {
 				linked = linkedFiles(fsys)

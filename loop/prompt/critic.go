@@ -6,7 +6,7 @@ import (
 	"ralph/loop"
 )
 
-// Claim is a claim as the critic is shown it.
+// Claim holds what the critic's prompt says about a claim.
 type Claim struct {
 	Goal loop.Goal
 	Task loop.Task
@@ -64,7 +64,8 @@ type Elsewhere struct {
 
 const maxElsewhere = 300
 
-// Include adds the diff of a file, and reports whether there was room for it. One file may take at most half the room.
+// Include adds `text`, the diff of one file, if there is room for it in the prompt. It reports whether there was room.
+// One file may take at most half of the room for diffs.
 func (p *Patches) Include(text string) bool {
 	fits := len(text) <= maxDiff/2 && len(p.Text)+len(text) <= maxDiff
 	if fits {

@@ -13,7 +13,8 @@ const (
 	maxRules    = 32 << 10
 	maxContext  = 4000
 	maxRejected = 24 << 10
-	// briefShare is the number by which these sizes are divided after the model's context has overflowed.
+	// briefShare is the number by which the size limits of a prompt's parts are divided after the model's context has
+	// overflowed.
 	briefShare = 8
 )
 
@@ -78,7 +79,8 @@ func (it Iteration) Text() string {
 	return render("iteration.md", v)
 }
 
-// view is an Iteration as the template reads it.
+// view is the data that the template of a turn's prompt reads. It is an [Iteration] with some values worked out from
+// it.
 type view struct {
 	Iteration
 	Contract loop.Contract
@@ -127,7 +129,9 @@ func (v view) Red(action loop.FailAction) []redGate {
 		gate, _ := v.Contract.Gate(result.Command)
 		atBase, isKnown := v.Job.Before(result.Command)
 		before := v.Listed && isKnown && !atBase.Passed
-		// A red gate replaces the task in the prompt only if the task's own work has broken it.
+		// The gate's output is appended to the prompt, whatever its FailAction says, if the gate was already red before
+		// a task of the list. A gate also does not replace the task in the task's first prompt, because the task's work
+		// cannot have broken it yet.
 		if before || v.Last == nil && gate.FailAction == loop.Replace {
 			gate.FailAction = loop.Append
 		}

@@ -17,7 +17,7 @@ const (
 	maxPatterns    = 3000
 )
 
-// Lessons returns the newest guardrails that apply to the task, as many as fit.
+// Lessons returns the text of the newest guardrails that apply to the task, as many as fit into the prompt.
 func (v view) Lessons() string {
 	var kept []string
 	room := v.bound(maxLessons)
@@ -54,7 +54,8 @@ func (v view) ClosedNotes() []string {
 	return kept
 }
 
-// lastEntry returns the last entry of a progress file, cut to limit bytes.
+// lastEntry returns the last entry of a progress file as a Markdown quotation, shortened to about `limit` bytes. It
+// returns "" if the file has no entry.
 func lastEntry(progress string, limit int) string {
 	start := strings.LastIndex(progress, "\n## ")
 	if start < 0 {
@@ -63,8 +64,8 @@ func lastEntry(progress string, limit int) string {
 	return quote(loop.Excerpt(progress[start:], limit))
 }
 
-// patterns returns the "Codebase Patterns" section of a progress file, cut to limit bytes. By a common convention, that
-// section holds advice that applies to every task.
+// patterns returns the "Codebase Patterns" section of a progress file as a Markdown quotation, shortened to about
+// `limit` bytes. By a common convention, that section holds advice that applies to every task.
 func patterns(progress string, limit int) string {
 	_, section, _ := strings.Cut("\n"+progress, "\n## Codebase Patterns")
 	section, _, _ = strings.Cut(section, "\n## ")

@@ -43,7 +43,7 @@ func quote(text string) string {
 	return "> " + strings.ReplaceAll(strings.TrimSpace(text), "\n", "\n> ")
 }
 
-// maxDiff is how much of a diff an agent is shown. It can read the files for the rest.
+// maxDiff is how many bytes of a diff a prompt shows. The agent can read the files for the rest.
 const maxDiff = 100 << 10
 
 // Diff returns a section of a prompt that shows a diff under the given title.

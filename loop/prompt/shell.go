@@ -8,7 +8,7 @@ import (
 	"ralph/loop"
 )
 
-// maxAllowed bounds the list of what an agent may run, in bytes.
+// maxAllowed is the size limit, in bytes, of the prompt's list of the commands that an agent may run.
 const maxAllowed = 3000
 
 // Shell is what an agent is told about its shell.
@@ -46,7 +46,7 @@ func (v view) Allowed() string {
 	return loop.Excerpt("`"+strings.Join(slices.Concat(programs, v.Shell.Rules), "`, `")+"`", v.bound(maxAllowed))
 }
 
-// CommandTime is how long one command may take, if that is known.
+// CommandTime returns how long one shell command of the agent's may take, as text. It returns "" if that is unknown.
 func (v view) CommandTime() string {
 	if v.Shell.Timeout == 0 {
 		return ""

@@ -6,11 +6,11 @@ import (
 )
 
 // cache remembers two values by their checksums. Two are needed because, while a task lands, some workers ask for the
-// old list and others for the new list.
+// old task list and others for the new one.
 type cache[T any] struct {
 	mu sync.Mutex
-	// stored is the value from the latest call of set. A value that get loads goes into the field `other`, so it never
-	// replaces stored.
+	// stored is the value from the latest call of [cache.set]. The field `other` holds the value that was stored before
+	// that, or a value that [cache.get] has loaded since. So loading a value never replaces `stored`.
 	stored, other *cacheEntry[T]
 }
 
@@ -19,7 +19,8 @@ type cacheEntry[T any] struct {
 	value T
 }
 
-// get returns the value with a checksum, and loads it if the cache does not have it.
+// get returns the cached value whose checksum is `sum`. If the cache does not have that value, get calls the function
+// `load` and caches the result.
 func (c *cache[T]) get(sum string, load func() (T, error)) (T, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

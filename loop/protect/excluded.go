@@ -12,13 +12,14 @@ import (
 	"ralph/loop/store"
 )
 
-// Excluded holds the paths that never count as an agent's work. They are recorded before an agent runs, so an agent
-// that rewrites .gitignore cannot get a user's secrets committed, or deleted along with its own work.
+// Excluded holds the paths that are never treated as an agent's work. They are recorded before an agent runs. So an
+// agent that rewrites .gitignore cannot cause a user's secrets to be committed, or to be deleted when the agent's work
+// is undone.
 type Excluded struct {
 	// Ignored lists the files that ralph's checkpoints left out, such as those that git ignores. A folder's name ends
 	// with a slash.
 	Ignored []string
-	// Built holds the binary files that the baseline's gates left and that git does not ignore.
+	// Built lists the binary files that the gates created at the baseline, and that git does not ignore.
 	Built []string
 }
 
@@ -28,7 +29,7 @@ const (
 	builtFile   = "artefacts"
 )
 
-// Ignores reports whether name is, or lies in, something that git ignored.
+// Ignores reports whether the path `name` is in [Excluded.Ignored], or lies in a folder that is.
 func (e Excluded) Ignores(name string) bool {
 	for dir := name; dir != "."; dir = path.Dir(dir) {
 		if containsSorted(e.Ignored, dir+"/") {
@@ -91,13 +92,14 @@ func (t *Trusted) Exclude(more Excluded) error {
 // ReviewFile is the document that `ralph review` writes.
 const ReviewFile = "REVIEW.md"
 
-// IsProduct reports whether the file at name belongs to the document that a preset writes, such as a plan.
+// IsProduct reports whether the file at the path `name` belongs to the document that a preset writes, such as a plan.
 func IsProduct(preset loop.Preset, name string) bool {
 	return preset == loop.PresetPlan && plan.MayWrite(name) || preset == loop.PresetReview && name == ReviewFile
 }
 
 // NotWork returns a function that matches the files whose changes are not an agent's work. They are ralph's own files,
-// the task files, the protected files, a preset's document, and the excluded paths.
+// the task files, a preset's document, the excluded paths, and the protected files that no current task is allowed to
+// change.
 func (t *Trusted) NotWork() (func(string) bool, error) {
 	s, err := t.loop.State()
 	if err != nil {

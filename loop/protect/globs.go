@@ -42,12 +42,14 @@ func Exactly(name string) string {
 	return "/" + strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`, `{`, `\{`).Replace(name)
 }
 
-// Matcher returns a function that reports whether contract protects the file at a slash path in the project.
+// Matcher returns a function that reports whether the contract protects a file. That function takes the file's
+// slash-separated path in the project.
 func Matcher(contract loop.Contract) func(name string) bool {
 	return parseGlobs(contract.Protect).match
 }
 
-// Globs returns a function that reports whether a file matches patterns, which read as in a .gitignore.
+// Globs returns a function that reports whether a file's path matches the given patterns, which have the syntax of
+// .gitignore.
 func Globs(patterns []string) func(name string) bool { return parseGlobs(patterns).match }
 
 func (all globs) match(name string) bool {
@@ -62,8 +64,8 @@ func (all globs) match(name string) bool {
 // unprotectable names the folders that tools write into. The search for protected files skips them.
 var unprotectable = []string{".git", "node_modules", "__pycache__", ".pytest_cache", ".venv"}
 
-// find lists the protected files that exist in root. Patterns with wildcards need a slow search, so they are used only
-// if `search` is true.
+// find lists the protected files that exist in the folder `root`. Patterns with wildcards need a slow search, so they
+// are used only if `search` is true.
 func (all globs) find(root folder.Folder, search bool) []string {
 	var found, searched []string
 	for _, g := range all {

@@ -13,14 +13,16 @@ import (
 	"ralph/loop/tasks"
 )
 
-// Guard undoes, in one work tree, the edits that no agent may make. It saves each edited file and records an event.
+// Guard undoes, in one work tree, an agent's illegal edits to the protected files and the task files. It saves a copy
+// of each edited file, and records an event.
 type Guard struct {
 	Trusted *Trusted
 	Tree    folder.Folder
 	Worker  int
 }
 
-// WhileWorking undoes illegal edits while the agent is still at work.
+// WhileWorking undoes illegal edits while the agent is still at work. It does nothing before the baseline, or while the
+// loop is paused or has ended.
 func (g Guard) WhileWorking() error {
 	return g.Trusted.loop.WithFilesLock(func() error {
 		s, err := g.Trusted.loop.State()
@@ -37,7 +39,8 @@ func (g Guard) AfterTurn() error {
 	return g.Trusted.loop.WithFilesLock(func() error { return g.undoAll(true) })
 }
 
-// ProtectedOnly undoes edits to the protected files, and leaves the task files alone.
+// ProtectedOnly undoes edits to the protected files, except for those that a current task is allowed to change. It
+// leaves the task files alone.
 func (g Guard) ProtectedOnly() error {
 	s, files, err := g.Trusted.Current()
 	if err != nil {
@@ -90,8 +93,8 @@ func (g Guard) restoreProtected(s loop.State, taskFiles TaskFiles, unlocked []st
 	return nil
 }
 
-// undo moves the file called name into the folder of rejected edits, and records why. If a file has taken the place of
-// one of name's parent folders, undo moves that file instead.
+// undo moves the file at the path `name` into the folder of rejected edits, and records an event with the reason `why`.
+// If a file has taken the place of a folder in that path, undo moves that file instead.
 func (g Guard) undo(name, why string) error {
 	obstacle := name
 	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
@@ -123,7 +126,8 @@ func (g Guard) restoreProgress(trusted TaskFiles) error {
 	return trusted.Write(g.Tree, []string{name})
 }
 
-// AcceptListEdits does what [Guard.AfterTurn] does, but only for the task list. The caller must hold the files lock.
+// AcceptListEdits takes the legal edits of the task list into the trusted copy, and undoes the illegal ones, as
+// [Guard.AfterTurn] does. It checks no other file. The caller must hold the loop's files lock.
 func (g Guard) AcceptListEdits() error {
 	s, files, err := g.Trusted.Current()
 	if err != nil {

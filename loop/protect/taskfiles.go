@@ -16,7 +16,8 @@ import (
 	"ralph/loop/tasks"
 )
 
-// TaskFiles are a loop's task list and progress file at one moment. Edits to them do not count as an agent's work.
+// TaskFiles holds a loop's task list and progress file as they are at one moment. Edits to these files are not treated
+// as an agent's work.
 type TaskFiles struct {
 	Goal loop.Goal
 	// List is the task list. If the loop has no list, it is empty but not nil.
@@ -59,7 +60,7 @@ func (f TaskFiles) Names() []string {
 	return f.ListNames()
 }
 
-// Content is what the file at name holds.
+// Content returns the content of the task file at the path `name`.
 func (f TaskFiles) Content(name string) []byte {
 	if name == f.Goal.Progress {
 		return f.Progress
@@ -74,7 +75,8 @@ func (f TaskFiles) Differing(before TaskFiles) []string {
 	})
 }
 
-// Write writes the named task files into tree. It reads each file back to check that it was written correctly.
+// Write writes the task files listed in `names` into the folder `tree`. It reads each file back to check that it was
+// written correctly.
 func (f TaskFiles) Write(tree folder.Folder, names []string) error {
 	for _, name := range names {
 		want := f.Content(name)

@@ -51,8 +51,9 @@ func readOrRetry[T any](t *Trusted, s loop.State, read func(loop.State) (T, erro
 	}
 }
 
-// List returns the trusted copy of the task list, which is empty if the loop has none. If other workers have since
-// replaced the list that s names, List returns the latest list, because parsing an old one takes much time and memory.
+// List returns the trusted copy of the task list, which is empty if the loop has none. If other workers have replaced
+// the list since the state s, List may return the latest list instead, because parsing an old one takes much time and
+// memory.
 func (t *Trusted) List(s loop.State) (*tasks.List, error) {
 	if !t.list.has(s.Pins.List) {
 		now, err := t.loop.State()
@@ -63,8 +64,8 @@ func (t *Trusted) List(s loop.State) (*tasks.List, error) {
 	return readOrRetry(t, s, t.ListAt)
 }
 
-// ListAt returns the task list that s names, without reading the state again.
-// It is for a caller that holds the journal's lock, and therefore has the latest state.
+// ListAt returns the trusted task list whose checksum is in the state s. Unlike [Trusted.List], it never reads the
+// state again. It is for a caller that holds the journal's lock, and therefore has the latest state.
 func (t *Trusted) ListAt(s loop.State) (*tasks.List, error) {
 	return t.list.get(s.Pins.List, func() (*tasks.List, error) { return t.openList(s.Contract.Goal, s.Pins.List) })
 }
@@ -143,7 +144,8 @@ func (t *Trusted) storeList(list *tasks.List) (string, error) {
 	return t.loop.Journal.Pin(files)
 }
 
-// StoreAll stores the task files, and the protected files as they are in tree, for a loop that is about to start.
+// StoreAll stores the first trusted copies of a loop that is about to start, and returns their checksums. It stores the
+// given task files, and the protected files as they are in the folder `tree`.
 func (t *Trusted) StoreAll(tree folder.Folder, contract loop.Contract, files TaskFiles) (loop.Pins, error) {
 	pins, err := t.Store(loop.Pins{}, files, TaskFiles{})
 	if err == nil && contract.Goal.Preset == loop.PresetPlan {
@@ -170,7 +172,8 @@ func (t *Trusted) StorePlan(tree folder.Folder) (string, error) {
 // MaxStored is the size limit of the protected files together.
 const MaxStored = folder.MaxFile
 
-// StoreProtected stores every protected file as it is in tree, and returns the checksum of the stored set.
+// StoreProtected stores a trusted copy of every protected file in the folder `tree`, except for the task files. It
+// returns the checksum of the stored set.
 func (t *Trusted) StoreProtected(tree folder.Folder, contract loop.Contract, taskFiles TaskFiles) (string, error) {
 	files := journal.Files{}
 	size := 0
@@ -204,7 +207,9 @@ func (t *Trusted) Record(events ...loop.Event) error {
 	return t.loop.Journal.Settle(slices.Compact(needed)...)
 }
 
-// CopyTo writes the trusted copies that s names into a copy of the project, and removes any other protected file there.
+// CopyTo writes the trusted copies of the state s into `tree`, which is a copy of the project, and removes the
+// protected files there that have no trusted copy. It leaves alone the protected files that a current task is allowed
+// to change.
 func (t *Trusted) CopyTo(s loop.State, tree folder.Folder) error {
 	protected, err := t.protectedFiles(s)
 	if err != nil {
@@ -223,7 +228,8 @@ func (t *Trusted) CopyTo(s loop.State, tree folder.Folder) error {
 	return t.WriteTo(s, tree)
 }
 
-// WriteTo writes the trusted copies that the state `s` names into a work tree. It skips any unlocked protected file.
+// WriteTo writes the trusted copies of the state s into a work tree. It skips the protected files that a current task
+// is allowed to change.
 func (t *Trusted) WriteTo(s loop.State, tree folder.Folder) error {
 	protected, err := t.protectedFiles(s)
 	if err != nil {

@@ -22,9 +22,9 @@ func globsWithout(c loop.Contract, unlocked []string) globs {
 	return parseGlobs(patterns)
 }
 
-// Unlockable lists the protected files that a task may change because it names them. The task must also pass the gates
-// with the old version of each file. So a file is listed only if git has its trusted version, and only if the gates run
-// on a clean checkout.
+// Unlockable lists the protected files that a task may change because the task names them. The task must also pass the
+// gates with the old version of each file. So a file is listed only if the loop's git tree has the same version as the
+// trusted copy, and only if the gates run on a clean checkout.
 func (t *Trusted) Unlockable(ctx context.Context, s loop.State, task loop.Task) ([]string, error) {
 	names := slices.DeleteFunc(task.FilesToChange(), func(name string) bool { return !Matcher(s.Contract)(name) })
 	// If the container shares the project's own folder, no protected file may be changed. Such a file may be a script

@@ -15,7 +15,8 @@ import (
 // The caller of each method must hold the loop's files lock.
 type UserCopy struct{ Trusted *Trusted }
 
-// shownList returns the version of the list that was last merged with the user's copy.
+// shownList returns the version of the task list that was last merged with the user's copy. If that version cannot be
+// read, it returns the list in `trusted`.
 func (u UserCopy) shownList(s loop.State, trusted TaskFiles) *tasks.List {
 	if sum := s.Pins.ShownList(); sum != s.Pins.List {
 		if list, err := u.Trusted.openList(trusted.Goal, sum); err == nil {
@@ -75,7 +76,9 @@ func (u UserCopy) WithEdits(s loop.State, trusted TaskFiles) (TaskFiles, loop.Pi
 	return edited, s.Pins, err
 }
 
-// changedTasks lists the tasks that differ between two lists, and the tasks whose change ralph must refuse.
+// changedTasks compares two versions of a task list. `changed` holds the ids of the tasks in `before` that were edited
+// or removed in `after`. `refused` holds the ids of the tasks whose edit ralph must refuse, because the task has begun
+// or landed, or because the edit ticks it.
 func changedTasks(s loop.State, before, after *tasks.List) (changed, refused []string) {
 	was, is := tasksByID(before), tasksByID(after)
 	for _, task := range s.Tasks(before.Tasks) {
@@ -97,9 +100,9 @@ func changedTasks(s loop.State, before, after *tasks.List) (changed, refused []s
 	return changed, refused
 }
 
-// ShowList merges the loop's changes to the list into the user's copy. The task files in `latest` must be the trusted
-// copies of the state s. If the user's copy cannot be read, as in the middle of an edit, ShowList leaves it alone and
-// returns false.
+// ShowList merges the loop's changes to the task list into the user's copy, and reports whether it did. The task files
+// in `latest` must be the trusted copies of the state s. If the user's copy cannot be read, as in the middle of an
+// edit, ShowList leaves it alone.
 func (u UserCopy) ShowList(s loop.State, latest TaskFiles) (bool, error) {
 	tree := u.Trusted.loop.Project.Files()
 	if latest.Goal.List == "" {
@@ -143,7 +146,7 @@ func (u UserCopy) AcceptCommitted(s loop.State, trusted TaskFiles, committed *ta
 }
 
 // MergeLists does a three-way merge of task lists. It adds to `theirs` the marks, notes and tasks that `ours` has
-// gained since `base`. If both lists have changed a task, the version in `theirs` wins.
+// gained since `base`. If both lists have changed a task's mark or its notes, the version in `theirs` wins.
 func MergeLists(theirs, base, ours *tasks.List) *tasks.List {
 	if maps.EqualFunc(theirs.Files, base.Files, bytes.Equal) {
 		return ours

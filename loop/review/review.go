@@ -16,8 +16,8 @@ import (
 	"ralph/loop"
 )
 
-// Read returns the verdict and the findings in a reviewer's Markdown document. It accepts headings of any level, and a
-// label in bold can stand for a severity's heading.
+// Read returns the verdict and the findings in a reviewer's Markdown document. It accepts headings of any level. A
+// severity may be given as a heading, or as a label such as "**Major:**".
 func Read(document string) loop.Review {
 	r := reader{source: []byte(document)}
 	parser := goldmark.New(goldmark.WithExtensions(extension.Table)).Parser()
@@ -113,7 +113,8 @@ func (r *reader) begin(words string, isTitled bool) {
 	r.review.Findings, r.isTitled = append(r.review.Findings, finding), isTitled
 }
 
-// textOf returns the source of a block without its own markers, such as the dash of a list's item.
+// textOf returns the Markdown source of a block without the block's own markers, such as the dash before an item of a
+// list.
 func (r *reader) textOf(block ast.Node) string {
 	parts, gap := []string{strings.TrimSpace(string(block.Lines().Value(r.source)))}, "\n"
 	if block.Kind() == tables.KindTableRow {
@@ -127,8 +128,9 @@ func (r *reader) textOf(block ast.Node) string {
 
 const markup = " \t\n*_[]()"
 
-// labelOf splits a text such as "Major issues (2): ..." at the first colon of its first line. It returns the label in
-// lower case and without a number or noun, here "major", and the text after the colon.
+// labelOf splits a text at the first colon of its first line. It returns the label before the colon, and the text after
+// it. The label is in lower case, and without any number or the words "issues" and "findings". So the label of "Major
+// issues (2): ..." is "major".
 func labelOf(words string) (label, rest string) {
 	first, others, _ := strings.Cut(words, "\n")
 	label, rest, _ = strings.Cut(first, ":")

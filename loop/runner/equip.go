@@ -30,8 +30,8 @@ func (r Runner) equip(s loop.State, turn loop.Turn) []agent.MCPServer {
 	return servers
 }
 
-// preTool returns the command line of the hook that a backend runs before each tool call. The hook shows the call to
-// the user's script.
+// preTool returns the command line of the hook that a backend runs before each tool call. The hook passes the tool call
+// to the user's pre-tool script.
 func (r Runner) preTool(backend string) []string {
 	return []string{r.Executable, "hook", backend, "pre-tool", "-C", r.Loop.Project.Root}
 }

@@ -10,8 +10,9 @@ import (
 
 const probeEvery = 2 * time.Second
 
-// probe ends the wait after an outage as soon as the backend's endpoint can be reached again. If the endpoint could be
-// reached all along, the service is only overloaded, so the wait is not cut short.
+// probe keeps testing the connection to a backend's endpoint during the wait after an outage, and ends that wait as
+// soon as the endpoint can be reached again. If the endpoint could be reached all along, the service is only
+// overloaded, so the wait is not cut short.
 func (r Runner) probe(ctx context.Context) {
 	lost := map[int]bool{}
 	for ticker := time.Tick(probeEvery); ; {

@@ -26,9 +26,9 @@ type Runner struct {
 	// Loop is the loop to drive. This process must hold its drive lock.
 	Loop     *control.Loop
 	Settings config.Settings
-	// Once ends the run after one iteration.
+	// Once makes the runner stop after one iteration.
 	Once bool
-	// Executable is ralph's own program, through which agents reach its tools and hooks.
+	// Executable is the path of the ralph program. Agents run it to reach ralph's MCP tools and hooks.
 	Executable string
 	Getenv     func(string) string
 	// PreTool says that the user has a script that must see each tool call.
@@ -84,7 +84,8 @@ func (r Runner) drive(ctx context.Context, s loop.State) error {
 	return workers.Wait()
 }
 
-// work takes one worker's steps and turns until the loop ends.
+// work moves one worker until the loop ends. It asks for the worker's next step again and again, and calls an agent for
+// each turn. The parameter `last` is the last iteration that may run, or zero for no such limit.
 func (r Runner) work(ctx context.Context, services *service.Set, worker, last int) error {
 	for {
 		changed := r.Loop.Project.Changed()
@@ -124,8 +125,8 @@ func ensure(ctx context.Context, services *service.Set) error {
 	return context.Cause(ctx)
 }
 
-// idle waits until `changed` is closed, or until the time `until` if that is not zero. The channel is closed after a
-// second at the latest, so the time is not missed after the machine has slept.
+// idle waits until the channel `changed` is closed, until ctx ends, or until the time `until` if that is not zero. The
+// channel is closed after a second at the latest, so `until` is not missed even if the machine has slept.
 func idle(ctx context.Context, changed <-chan struct{}, until time.Time) {
 	var due <-chan time.Time
 	if !until.IsZero() {

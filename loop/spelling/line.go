@@ -21,7 +21,8 @@ type Program interface {
 // A Line is a command line after translation into ralph's own spelling.
 type Line struct {
 	Args []string
-	// Typed is the name of the command as the user typed it, before translation.
+	// Typed is the name of the command as the user typed it, before translation. It is "run" if that command was only
+	// implied, and empty if the line needed no translation.
 	Typed string
 	// Remarks tell the user where a translated flag works differently in ralph.
 	Remarks []string
@@ -131,8 +132,8 @@ func (t *translator) takesValue(flag string) bool {
 	return takesValue || s.DropsValue
 }
 
-// findCommand finds the command in args. It returns ralph's words for that command (head), and all other arguments
-// (rest). head is nil if the line needs no translation.
+// findCommand finds the command in args. It returns ralph's words for that command in `head`, and all other arguments
+// in `rest`. If the line needs no translation, `head` is nil.
 func (t *translator) findCommand(args []string) (head, rest []string, err error) {
 	items := t.split(args)
 	first := slices.IndexFunc(items, item.isArgument)
@@ -150,7 +151,8 @@ func (t *translator) findCommand(args []string) (head, rest []string, err error)
 	}
 	t.Typed = args[at]
 	end := at + 1
-	// A command may have two words, as in "tasks list", unless the second word is the name of a file.
+	// A command may have two words, as in "tasks list". The second word is not taken as part of the command if a file
+	// has that name.
 	if end < len(args) {
 		twoWords := t.Typed + " " + args[end]
 		if _, _, found := find(Command, twoWords, ""); found && !t.ralph.HasFile(args[end]) {
@@ -178,7 +180,8 @@ func isBareFlag(it item) bool {
 
 func isNumber(word string) bool { return word != "" && strings.Trim(word, "0123456789") == "" }
 
-// translateCount replaces a number that is the command's only argument with the flag -n and that number.
+// translateCount turns a lone number into the count of iterations, so that `ralph run 5` becomes `ralph run -n 5`. It
+// does so only for a command that starts a loop, and only if the number is the command's only argument.
 func (t *translator) translateCount(items []item) ([]item, error) {
 	arguments := slices.DeleteFunc(slices.Clone(items), func(it item) bool { return !it.isArgument() })
 	if !takesCount(t.command) || len(arguments) != 1 || !isNumber(arguments[0].words[0]) {

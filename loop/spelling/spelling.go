@@ -8,7 +8,7 @@ package spelling
 
 import "slices"
 
-// Runner is another program that runs an agent in a loop.
+// Runner describes another program that, like ralph, runs an agent in a loop. It is not ralph's own runner.
 type Runner struct {
 	Name string
 	// About is the paragraph that opens the runner's section in the manual.
@@ -30,18 +30,23 @@ const (
 	File
 )
 
-// A Spelling is a command, flag, variable or file of another runner, together with what ralph does about it.
+// A Spelling is a command, flag, variable or file name of another agent-loop program, together with what ralph does
+// about it.
 type Spelling struct {
 	Kind Kind
-	// Theirs holds the other runner's names. In a variable's name, <BACKEND> stands for the backend's name in capitals.
+	// Theirs holds the names that the other agent-loop program uses. In a variable's name, <BACKEND> stands for the
+	// backend's name in capitals.
 	Theirs []string
-	// Ours is ralph's words for a command or flag. For a variable, Ours is the key of the setting that it sets.
+	// Ours holds the words that ralph uses for the same command or flag. For a variable, Ours is the key of the setting
+	// that the variable sets.
 	Ours string
 	// Advice tells the user what to do instead of a spelling that does not work in ralph. Ours is then empty.
 	Advice string
-	// Remark is shown to the user of a spelling that works in ralph, but not exactly as in the other runner.
+	// Remark is shown to a user who types a spelling that works in ralph, but not exactly as in the other agent-loop
+	// program.
 	Remark string
-	// On limits a flag to these commands, as the user types them. If On is nil, the flag applies to every command.
+	// On lists the commands, as the user types them, to which a flag's spelling applies. If On is nil, it applies to
+	// every command.
 	On []string
 	// Backend limits a variable to one backend. If Backend is empty, the variable applies to every backend.
 	Backend string
@@ -49,7 +54,7 @@ type Spelling struct {
 	DropsValue bool
 }
 
-// Runners returns the table of runners and their spellings.
+// Runners returns the table of the other agent-loop programs, each with its spellings.
 func Runners() []Runner {
 	return []Runner{
 		taberoajorge(), richclement(), copilotRalphMode(), marc0der(), geminiExtension(),
@@ -70,8 +75,9 @@ func Of(kind Kind) []Spelling {
 	return all
 }
 
-// find looks up the name of another runner's command or flag. It returns the first spelling of the given kind that has
-// this name and applies to the command, and the name of the runner that it belongs to.
+// find looks up a command or flag of another agent-loop program. It returns the first spelling of the given kind that
+// has the given name and applies to the given command. It also returns the name of the program that the spelling
+// belongs to.
 func find(kind Kind, name, command string) (s Spelling, runner string, found bool) {
 	for _, runner := range Runners() {
 		for _, s := range runner.Spellings {

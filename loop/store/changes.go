@@ -9,8 +9,8 @@ import (
 	"ralph/loop/watch"
 )
 
-// slowPoll is how often the callers of [Project.Changed] wake up without a file event. Some file systems send no
-// events, and there is also no event when ralph's runner is killed.
+// slowPoll is how often the callers of [Project.Changed] wake up even if the file system has reported no change. Some
+// file systems never report changes, and no file changes when ralph's runner is killed.
 const slowPoll = time.Second
 
 // broadcast wakes everyone who waits for the project to change.
@@ -55,10 +55,12 @@ func (p *Project) statePaths() []string {
 	return paths
 }
 
-// CurrentPath is a file that changes whenever a loop is started or resumed.
+// CurrentPath returns the path of the file that holds the id of the project's latest loop. That file is written
+// whenever a loop is started or resumed.
 func (p *Project) CurrentPath() string { return filepath.Join(p.dir, currentFile) }
 
-// Close writes out any text that the project's logs still hold back, and stops watching the project for changes.
+// Close flushes the project's logs, which may have held back text that could be the start of a secret. It also stops
+// watching the project for changes.
 func (p *Project) Close() {
 	p.flushLogs()
 	b := &p.changes

@@ -21,8 +21,8 @@ func (p *Project) Guardrails() Guardrails { return Guardrails{p} }
 
 func (g Guardrails) copyPath() string { return filepath.Join(g.project.dir, "guardrails.md") }
 
-// text returns the text of the guardrails. It restores the project's file from the copy if the file was deleted, and
-// otherwise updates the copy from the file.
+// text returns the text of the project's guardrails file. If that file was deleted, text restores it from the copy in
+// the state folder. Otherwise it updates the copy from the file.
 func (g Guardrails) text() (string, error) {
 	kept, _ := os.ReadFile(g.copyPath())
 	text, err := g.project.Files().Text(GuardrailsFile, guardrail.MaxFile)
@@ -74,7 +74,7 @@ func (g Guardrails) Add(lesson loop.Guardrail) (added bool, err error) {
 	return added && err == nil, err
 }
 
-// Remove takes the lessons that match out of the project's file.
+// Remove deletes, from the project's guardrails file, the guardrails for which the function `matches` returns true.
 func (g Guardrails) Remove(matches func(loop.Guardrail) bool) error {
 	if text, _ := g.text(); !slices.ContainsFunc(guardrail.Parse(text), matches) {
 		return nil

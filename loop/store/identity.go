@@ -10,18 +10,18 @@ import (
 	"ralph/loop/repo"
 )
 
-// rootFile is the file, in a project's state folder, that holds the project's path. The project in turn has a tag: a
-// file with the name of its state folder. The tag moves with the project, so the state is found again after a rename,
-// or under another spelling of the path.
+// rootFile is the file, in a project's state folder, that holds the project's path. The project in turn has a file that
+// holds the name of its state folder (see [tagPath]). That second file moves with the project, so the state is found
+// again after a rename, or under another spelling of the path.
 const rootFile = "root"
 
-// taggedFile is an empty file in a project's state folder. It shows that ralph has written the folder's name into the
-// repository, as .git/ralph-project. A repository at the same path that lacks this name is then known to be a different
-// project.
+// taggedFile is an empty file in a project's state folder. It shows that ralph has written the state folder's name into
+// the repository, as .git/ralph-project. If a repository at the same path lacks that name, it is then known to be a
+// different project.
 const taggedFile = "tagged"
 
-// tagPath returns the path of the file, in the project at root, that holds the name of the project's state folder. Git
-// does not track that file.
+// tagPath returns the path of the file that holds the name of a project's state folder. That file is inside the
+// project, whose folder is `root`, and git does not track it.
 func tagPath(root string) string {
 	if gitDir := repo.GitDir(root); gitDir != "" {
 		return filepath.Join(gitDir, "ralph-project")
@@ -39,8 +39,8 @@ func recordedRoot(dir string) string {
 	return string(root)
 }
 
-// findFolder returns the state folder of the project at root. It is a subfolder of the folder `projects`, and need not
-// exist yet.
+// findFolder returns the state folder of the project whose folder is `root`. The state folder is a subfolder of the
+// folder `projects`, and need not exist yet.
 func findFolder(projects, root string) string {
 	if name := readTag(root); name != "" && name == repo.RefName(name) {
 		dir := filepath.Join(projects, name)
@@ -57,8 +57,8 @@ func findFolder(projects, root string) string {
 	}
 }
 
-// belongsToAnother reports whether the state folder dir belongs to a project other than the project at root.
-// That happens if root is a copy of a project, or a new project at the path of a moved or deleted project.
+// belongsToAnother reports whether the state folder `dir` belongs to a project other than the one in the folder `root`.
+// That happens if `root` holds a copy of a project, or a new project at the path of a moved or deleted project.
 func belongsToAnother(dir, root string) bool {
 	if readTag(root) != filepath.Base(dir) && folder.Exists(filepath.Join(dir, taggedFile)) {
 		return true
@@ -96,7 +96,8 @@ func (p *Project) tag() {
 	}
 }
 
-// projectOfWorkspace returns the root of the project that dir is a workspace of, or "" if dir is in no workspace.
+// projectOfWorkspace returns the root of the project, if the folder `dir` lies in one of the copies that ralph has made
+// of a project. Otherwise it returns "".
 func projectOfWorkspace(dir string) string {
 	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		loops := filepath.Dir(filepath.Dir(dir))

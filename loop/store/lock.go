@@ -76,8 +76,8 @@ const driveLockFile = "drive.lock"
 func (l *Loop) DriveLock() Lock {
 	own := filepath.Join(l.dir, driveLockFile)
 	shared := filepath.Join(l.Project.dir, driveLockFile)
-	// Older releases had one drive lock for the whole project. The project's latest loop still uses that file, because
-	// its time shows when the loop's driver was last alive.
+	// Older releases had one drive lock for the whole project. If the project's latest loop has no lock of its own yet,
+	// that shared lock is returned, because the file's time shows when the loop's driver was last alive.
 	if !folder.Exists(own) && folder.Exists(l.Journal.Path()) && folder.Exists(shared) {
 		if current, _ := l.Project.currentID(); current == l.ID {
 			return Lock(shared)

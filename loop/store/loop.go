@@ -22,8 +22,8 @@ type Loop struct {
 	Journal *journal.Journal
 	// Runs gives access to the loop's prompts and logs, which are in .ralph/runs.
 	Runs *RunFiles
-	// Clock, if set, is the time that every new event gets. Only recovery sets Clock, on a handle from
-	// [Project.Unshared].
+	// Clock, if set, is the time that new events get in place of the current time. It is set only while ralph recovers
+	// a loop that did not end properly, and only on a handle from [Project.Unshared].
 	Clock time.Time
 
 	dir     string
@@ -46,16 +46,17 @@ func (l *Loop) Dir() string { return l.dir }
 
 const workspacesDir = "workspaces"
 
-// WorkspacesDir holds a folder for each copy of the project that the loop has made.
+// WorkspacesDir returns the folder that holds a subfolder for each copy of the project that the loop has made.
 func (l *Loop) WorkspacesDir() string { return filepath.Join(l.dir, workspacesDir) }
 
 // SetupDir returns the folder that holds git's hooks and settings as they were when the loop started. See [repo.Setup].
 func (l *Loop) SetupDir() string { return filepath.Join(l.dir, "git") }
 
-// ReportsDir holds the result of each test in the latest runs of the gates.
+// ReportsDir returns the folder that holds the result of each test in the latest runs of the gates.
 func (l *Loop) ReportsDir() string { return filepath.Join(l.dir, "tests") }
 
-// KeptDir holds files that no commit has and that would otherwise be lost. ralph never deletes it.
+// KeptDir returns the folder for files that are in no commit and that would otherwise be lost. ralph never deletes that
+// folder.
 func (l *Loop) KeptDir() string { return filepath.Join(l.dir, "kept") }
 
 // Ref returns the full name of a git ref that belongs to the loop.
@@ -127,8 +128,9 @@ func (l *Loop) Events() iter.Seq2[loop.Event, error] {
 	}
 }
 
-// Update appends the events that decide returns, with no other process in between, and tells the observers.
-// It masks secrets in the events, so that no secret reaches a report or anything else that is made from the journal.
+// Update calls the function `decide` with the current state, and appends the events that `decide` returns. No other
+// process can append in between. Update masks secrets in the events, so that no secret reaches a report or anything
+// else that is made from the journal. It passes each event to [Project.Observe], and returns the new state.
 func (l *Loop) Update(decide func(loop.State) ([]loop.Event, error)) (loop.State, error) {
 	var state loop.State
 	changes, err := l.Journal.Update(func(s loop.State) ([]loop.Event, error) {
@@ -178,7 +180,8 @@ func (l *Loop) RecordUndone(undone ...loop.Undo) error {
 	return err
 }
 
-// Note adds a remark to the log and the report. It ignores a failure, because the next important event would fail too.
+// Note adds a remark to the log and the report. It ignores an error from writing the journal, because writing the next
+// important event would fail too.
 func (l *Loop) Note(note loop.Note) {
 	note.Text = loop.Excerpt(note.Text, loop.MaxMessage)
 	_, _ = l.Record(loop.Event{Noted: &note})

@@ -51,7 +51,7 @@ type Project struct {
 	opened map[string]*Loop
 }
 
-// Open returns the project that holds dir. It runs no program and writes nothing.
+// Open returns the project that holds the folder `dir`. It runs no program and writes nothing.
 func Open(dir string, options Options) (*Project, error) {
 	dir, err := filepath.Abs(dir)
 	if err == nil {
@@ -75,13 +75,14 @@ func Open(dir string, options Options) (*Project, error) {
 
 const projectsDir = "projects"
 
-// findRoot returns the root of the project that holds dir. That is the git work tree that holds dir, if there is one.
-// Otherwise it is the nearest folder that ralph was set up or run in, or dir itself if there is none.
+// findRoot returns the root of the project that holds the folder `dir`. That is the git work tree that holds `dir`, if
+// there is one. Otherwise it is the nearest folder that ralph was set up or run in, or `dir` itself if there is none.
+// The user's home folder is chosen only if it is `dir` itself.
 func findRoot(dir, home string) string {
 	marked := ""
 	for at := dir; ; at = filepath.Dir(at) {
-		// A git repository in the home folder usually holds only dotfiles. So it is taken as the project only if dir is
-		// the home folder itself.
+		// A git repository in the home folder usually holds only dotfiles. So it is taken as the project only if the
+		// search has started in the home folder itself.
 		if repo.IsRoot(at) && (at != home || at == dir) {
 			return at
 		}

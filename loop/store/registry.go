@@ -69,7 +69,8 @@ func (p *Project) shared(id string) *Loop {
 	return p.opened[id]
 }
 
-// Named returns the loop whose id is name, or else the only loop whose id starts or ends with name.
+// Named returns the loop whose id equals the parameter `name`. If there is none, it returns the loop whose id starts or
+// ends with `name`. It is an error if no loop or several loops fit.
 func (p *Project) Named(name string) (*Loop, error) {
 	if p.Has(name) {
 		return p.shared(name), nil
@@ -144,9 +145,10 @@ func (p *Project) Last() (*Loop, error) {
 	return nil, ErrNoLoop
 }
 
-// Choose returns the loop that a command is about. In order of preference, that is the named loop, the loop whose agent
-// is calling, the newest live loop, and the latest loop. Among live loops and among ended loops, the loops of `ralph
-// review` come last. If no loop is named and several are live, Choose also returns all the live loops in `rivals`.
+// Choose returns the loop that a command is about. In order of preference, that is the loop given by `name`, the loop
+// in the variable RALPH_LOOP_ID (which ralph sets for its agents), the newest live loop, and the latest loop. Among
+// live loops and among ended loops, the loops of `ralph review` come last. If neither `name` nor the variable chooses a
+// loop and several are live, Choose also returns all the live loops in `rivals`.
 func (p *Project) Choose(name string) (chosen *Loop, rivals []loop.State, err error) {
 	if caller := p.Options.Getenv("RALPH_LOOP_ID"); name == "" && p.Has(caller) {
 		name = caller
@@ -176,7 +178,8 @@ func (p *Project) latestBuild() (*Loop, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The error is ignored, so that a loop with a damaged journal is chosen too and the command reports the damage.
+	// An error from reading the state is ignored, so that a loop with a damaged journal can be chosen too. The command
+	// then reports the damage.
 	if s, _ := last.State(); !isReview(s) {
 		return last, nil
 	}
@@ -200,8 +203,8 @@ func (p *Project) Latest(wanted func(loop.State) bool) (loop.State, bool) {
 func (p *Project) MarkLive(l *Loop) error {
 	p.tag()
 	ids := []string{l.ID}
-	// The other live loops are marked too. A loop from an older release has no file in liveDir, and could not be found
-	// once it stops being the latest loop.
+	// The project's other live loops get a file in liveDir too. A loop from an older release has no such file, and
+	// could not be found once it stops being the latest loop.
 	for _, s := range p.Live() {
 		ids = append(ids, s.ID)
 	}

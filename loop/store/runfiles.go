@@ -36,8 +36,8 @@ const (
 	maxRunFiles = 1 << 30
 )
 
-// IsOwnFile reports whether name is one of ralph's own files in a project, or a file that a person makes to steer
-// ralph.
+// IsOwnFile reports whether the path `name` is one of ralph's own files in a project, or a file that a person makes to
+// pause or stop a loop.
 func IsOwnFile(name string) bool {
 	return slices.Contains([]string{GuardrailsFile, RalphDir + "/.gitignore"}, name) ||
 		strings.HasSuffix("/"+name, "/"+PauseFile) || strings.HasSuffix("/"+name, "/"+DoneFile) ||
@@ -56,7 +56,8 @@ const (
 type RunFiles struct {
 	project *Project
 	id      string
-	// fallback is the folder, in the state folder, that holds the run files if the project cannot be written to.
+	// fallback is the folder, inside the state folder, that holds the loop's prompts and logs if the project cannot be
+	// written to.
 	fallback string
 	dir      atomic.Pointer[os.Root]
 	// written counts the bytes that this process has logged since it last deleted old logs.
@@ -104,7 +105,8 @@ func (p *Project) WriteImported(name string, data []byte) error {
 	return p.Files().WriteData(name, data)
 }
 
-// Dir opens the loop's folder in .ralph/runs, and creates the folder again if it has been deleted.
+// Dir opens the loop's folder in .ralph/runs, and creates the folder if it is missing. If that fails, Dir opens a
+// folder inside the state folder instead.
 func (r *RunFiles) Dir() (*os.Root, error) {
 	if root := r.dir.Load(); root != nil {
 		opened, _ := root.Stat(".")
@@ -127,7 +129,7 @@ func (r *RunFiles) Path(name string) string {
 	return filepath.Join(r.project.Root, RunsDir, r.id, name)
 }
 
-// Open opens a run file for reading.
+// Open opens a file in the loop's folder in .ralph/runs for reading.
 func (r *RunFiles) Open(name string) (*os.File, error) { return r.open(name, os.O_RDONLY) }
 
 func (r *RunFiles) open(name string, flag int) (*os.File, error) {
@@ -147,8 +149,8 @@ func (r *RunFiles) open(name string, flag int) (*os.File, error) {
 	return root.OpenFile(name, flag, 0o600)
 }
 
-// Appender returns a writer that masks secrets, appends to a run file, and never fails.
-// The writer starts a new file if the old file was deleted or has passed its size limit.
+// Appender returns a writer that appends to the file `name` in the loop's folder in .ralph/runs. The writer masks
+// secrets and never fails. It starts a new file if the old file was deleted or has passed its size limit.
 func (r *RunFiles) Appender(name string) io.Writer {
 	return &maskedLog{project: r.project, out: appender{r, name}}
 }
@@ -176,7 +178,7 @@ type TurnLog struct {
 	size   int64
 }
 
-// TurnLog returns the log called name for the turn numbered seq.
+// TurnLog returns the log file called `name` of the turn whose number is `seq`.
 func (r *RunFiles) TurnLog(seq int, name string) *TurnLog {
 	t := &TurnLog{runs: r, name: fmt.Sprintf("%04d-%s", seq, name)}
 	t.masker = r.project.Secrets().NewWriter(turnFile{t})
@@ -216,7 +218,8 @@ func (t *TurnLog) Close() string {
 	return filepath.Clean(t.file.Name())
 }
 
-// SaveText writes text as the whole content of a log of the turn numbered seq, and returns the file's path.
+// SaveText writes `text` as the whole content of the log file called `name` of the turn whose number is `seq`. It
+// returns the file's path, or "" if no file was written.
 func (r *RunFiles) SaveText(seq int, name, text string) string {
 	log := r.TurnLog(seq, name)
 	_, _ = io.WriteString(log, text)
@@ -253,8 +256,8 @@ func (p *Project) PruneLogs() {
 	}
 }
 
-// Quarantine moves a file, link or folder out of a work tree and into the folder of rejected edits.
-// It returns the new path, or "" if there was nothing at name.
+// Quarantine moves the file, link or folder at the path `name` out of a work tree, and into the folder of rejected
+// edits in .ralph/runs. It returns the new path, or "" if there was nothing to move.
 func (r *RunFiles) Quarantine(tree folder.Folder, name string) (string, error) {
 	if !tree.Has(name) {
 		return "", nil
@@ -272,8 +275,8 @@ func (r *RunFiles) Quarantine(tree folder.Folder, name string) (string, error) {
 	return r.project.Shown(filepath.Join(root.Name(), saved)), nil
 }
 
-// moveInto moves the file `name` in tree to the path `saved` in root. A symbolic link becomes a plain file that holds
-// the link's target.
+// moveInto moves the file `name` in the folder `tree` to the path `saved` in the folder `root`. A symbolic link becomes
+// a plain file that holds the path to which the link pointed.
 func moveInto(root *os.Root, saved string, tree folder.Folder, name string) error {
 	if err := root.MkdirAll(path.Dir(saved), 0o755); err != nil {
 		return err

@@ -56,7 +56,8 @@ func rejectedChange(ctx context.Context, git *repo.Repo, feedback []loop.Feedbac
 	return ""
 }
 
-// shellOf describes the shell that a turn's agent gets.
+// shellOf returns what a turn's prompt tells the agent about its shell: the commands that it may run, and how long each
+// may take.
 func shellOf(project folder.Folder, s loop.State, t loop.Turn, task loop.Task) prompt.Shell {
 	request := Request(s, t, task, "")
 	if request.Agent.Backend == loop.BackendCommand {

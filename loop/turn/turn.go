@@ -25,8 +25,8 @@ type Caller struct {
 	PreTool func(backend string) []string
 }
 
-// Request returns a request for a worker's agent, with text as its prompt. It fills in only the fields that depend on
-// the loop and the task.
+// Request returns a request for a worker's agent, with the parameter `text` as its prompt. It fills in only the fields
+// that depend on the loop and the task.
 func Request(s loop.State, t loop.Turn, task loop.Task, text string) agent.Request {
 	c := s.Contract
 	request := agent.Request{Agent: c.Agents[t.Agent], Prompt: text, Permissions: c.Permissions, Budget: t.Budget}
@@ -86,7 +86,8 @@ func (c Caller) Call(
 	}, result.Message
 }
 
-// withShortPaths makes the paths in a tool call relative to the workspace, whose own path would fill the line.
+// withShortPaths makes the paths in a tool call's text relative to the workspace, whose folder is `root`. That folder's
+// long path would otherwise fill the line on the screen.
 func withShortPaths(event agent.Event, root string) agent.Event {
 	if event.Kind == agent.EventToolCall {
 		event.Text = strings.ReplaceAll(event.Text, root+"/", "")
@@ -154,6 +155,6 @@ func (c Caller) spentIn(log *store.TurnLog, a loop.Agent) loop.Usage {
 	return agent.Spent(a, io.LimitReader(output, store.MaxRunFile))
 }
 
-// EnforcesAccess reports whether an agent with read access really cannot write. If so, a person must have made any
-// change that appears while it runs.
+// EnforcesAccess reports whether the agent's backend really keeps the agent from writing when it has only read access.
+// If so, a person must have made any change that appears while the agent runs.
 func EnforcesAccess(a loop.Agent) bool { return a.Backend != loop.BackendCommand }

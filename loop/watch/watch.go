@@ -64,14 +64,14 @@ type notifier struct {
 	watcher *fsnotify.Watcher
 	events  <-chan fsnotify.Event
 	errors  <-chan error
-	// named holds the watched paths. leading holds the folders above each path, up to the nearest folder that can be
-	// watched.
+	// named holds the watched paths. The field `leading` holds the folders above each path, up to the nearest folder
+	// that can be watched.
 	named, leading map[string]bool
 }
 
-// follow watches the folders of the paths, because a watch on a file would end when an editor saves by renaming.
-// If a folder is missing, follow watches the nearest folder above it. It reports whether it began to watch a new
-// folder, in which case an earlier change there may have been missed.
+// follow starts to watch the folder of each path. It does not watch the files themselves, because such a watch would
+// end when an editor saves by renaming. If a folder is missing, follow watches the nearest folder above it. It reports
+// whether it began to watch a new folder, in which case an earlier change there may have been missed.
 func (n *notifier) follow(paths []string) (began bool) {
 	if n.watcher == nil {
 		return false

@@ -24,7 +24,7 @@ func Equal[T any](t *testing.T, what string, got, want T) {
 	}
 }
 
-// Says fails the test unless a text or an error holds each of the parts.
+// Says fails the test unless `text`, which may be a string or an error, contains each of the strings in `parts`.
 func Says(t *testing.T, text any, parts ...string) {
 	t.Helper()
 	for _, part := range parts {

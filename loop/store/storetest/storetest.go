@@ -40,7 +40,8 @@ func New(t *testing.T, script string) *Project {
 	return p
 }
 
-// Prelude starts every script. It stops at the first failure, and defines `commit MESSAGE` and `hook NAME SCRIPT`.
+// Prelude is the shell code that [Project.Sh] puts before every script. It makes the script stop at the first failure,
+// and defines the shell functions `commit MESSAGE` and `hook NAME SCRIPT`.
 const Prelude = `set -e
 commit() { git add -A; git commit -q --allow-empty -m "$1"; }
 hook() { mkdir -p .git/hooks; printf '#!/bin/sh\n%s\n' "$2" > .git/hooks/$1; chmod +x .git/hooks/$1; }
@@ -117,7 +118,7 @@ func (l *Loop) BeginTurn() loop.Turn {
 	return step.Turn
 }
 
-// Now is the loop's state.
+// Now returns the loop's current state.
 func (l *Loop) Now() loop.State {
 	l.t.Helper()
 	s, err := l.State()
@@ -125,7 +126,7 @@ func (l *Loop) Now() loop.State {
 	return s
 }
 
-// Notes is all that the loop has told the user, with a line for each note.
+// Notes returns the text of every remark and warning in the loop's journal, with a line for each.
 func (l *Loop) Notes() string {
 	l.t.Helper()
 	var notes strings.Builder
