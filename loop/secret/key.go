@@ -9,7 +9,12 @@ import (
 const KeyMark = " PRIVATE KEY"
 
 const (
-	keyBegin = "-----BEGIN"
+	keyDashes = "-----"
+	keyBegin  = keyDashes + "BEGIN"
+	// maxLabel is the most characters that may stand between keyBegin and the dashes that end a key's header.
+	maxLabel = 40
+	// maxKeyLead is how far after its header a key's body may begin. A few lines of further headers may come between.
+	maxKeyLead = 160
 	// minKey is the length in base64 of the smallest private key, which is an Ed25519 key.
 	minKey = 64
 	// minKeyLine is the least number of characters in a line of a private key. Only the key's last line may be shorter.
@@ -28,26 +33,45 @@ func findKeys(text []byte) []Match {
 		}
 		at += i + len(keyBegin)
 		rest := text[at:min(at+maxKey, len(text))]
-		label, body, _ := bytes.Cut(rest, []byte("-----"))
-		if len(label) > 40 || !bytes.Contains(label, []byte(KeyMark)) {
+		label, body, _ := bytes.Cut(rest, []byte(keyDashes))
+		if !isKeyLabel(label) {
 			continue
 		}
 		offset := at + len(rest) - len(body)
-		body, _, _ = bytes.Cut(body, []byte("-----"))
+		body, _, _ = bytes.Cut(body, []byte(keyDashes))
 		if start, end, ok := base64Lines(body); ok {
 			found = append(found, Match{Start: offset + start, End: offset + end, Kind: "a private key", IsKey: true})
 		}
 	}
 }
 
+func isKeyLabel(label []byte) bool {
+	return len(label) <= maxLabel && bytes.Contains(label, []byte(KeyMark))
+}
+
+// endsInsideKey reports whether the text that follows this text may be the rest of a private key.
+func endsInsideKey(text []byte) bool {
+	text = text[max(len(text)-maxKey, 0):]
+	i := bytes.LastIndex(text, []byte(keyBegin))
+	if i < 0 {
+		return false
+	}
+	label, body, hasLabelEnded := bytes.Cut(text[i+len(keyBegin):], []byte(keyDashes))
+	if !hasLabelEnded {
+		return len(label) < maxLabel+len(keyDashes)
+	}
+	if !isKeyLabel(label) || bytes.Contains(body, []byte(keyDashes)) {
+		return false
+	}
+	_, end, _ := base64Lines(body)
+	return len(body)-end <= maxKeyLead+minKeyLine
+}
+
 // base64Lines finds the lines of a key in the text after the key's header, and returns where they begin and end. Quotes
 // and escapes may lie between the lines. The result `ok` is false if the lines are too short to be a key, or follow a
 // pattern and so look made up.
 func base64Lines(body []byte) (start, end int, ok bool) {
-	const (
-		maxLead = 160 // A few lines of further headers may come before the first line of the key.
-		maxGap  = 40  // Quotes, escapes and indentation may come between two lines of the key.
-	)
+	const maxGap = 40 // Quotes, escapes and indentation may come between two lines of the key.
 	size := 0
 	wasFull := false // Only a full line of the key can be followed by a short last line.
 	for at := 0; at < len(body); at++ {
@@ -60,7 +84,7 @@ func base64Lines(body []byte) (start, end int, ok bool) {
 			at++
 		}
 		length := at - first
-		if size == 0 && first > maxLead || size > 0 && first-end > maxGap {
+		if size == 0 && first > maxKeyLead || size > 0 && first-end > maxGap {
 			break
 		}
 		if length >= minKeyLine || wasFull && length >= 4 {

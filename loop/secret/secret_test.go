@@ -177,6 +177,27 @@ func writeInPieces(s *Set, text []byte, size int) string {
 	return out.String()
 }
 
+func TestAPrivateKeyIsMaskedInAStream(t *testing.T) {
+	for _, lineEnd := range []string{"\n", "\r\n", `\n`, "\\n\" +\n\t\"", "\n    ", " "} {
+		text := "before\n" + privateKey(lineEnd) + "\nbetween " + privateKey(lineEnd) + "\nafter\n"
+		want := new(Set).Mask(text)
+		for size := 1; size <= len(text); size++ {
+			if got := writeInPieces(new(Set), []byte(text), size); got != want || strings.Count(got, Mask) != 2 {
+				t.Fatalf("with %q in pieces of %d: %s", lineEnd, size, got)
+			}
+		}
+	}
+}
+
+func TestAKeysHeaderAloneDoesNotHoldUpAStream(t *testing.T) {
+	var out strings.Builder
+	text := keyBegin + KeyMark + keyDashes + strings.Repeat(" and other words\n", 20)
+	_, _ = new(Set).NewWriter(&out).Write([]byte(text))
+	if out.String() != text {
+		t.Errorf("got %q", out.String())
+	}
+}
+
 func TestAnEndlessWordIsMaskedInBoundedMemory(t *testing.T) {
 	value := random(1, 50)
 	s := New([]string{"A_TOKEN=" + value})
@@ -194,6 +215,7 @@ func TestAnEndlessWordIsMaskedInBoundedMemory(t *testing.T) {
 func FuzzWriter(f *testing.F) {
 	f.Add("swordfish", "a ", " b\n", uint8(3))
 	f.Add("two words\"", `{"text":"\n`+"ghp_"+random(1, 36), "\x1b[0mAKIA"+random(2, 16), uint8(0))
+	f.Add("swordfish", privateKey("\n")+"\n", privateKey(`\n`), uint8(9))
 	f.Add("abab1abab1", "abab1", "abab1", uint8(6))
 	f.Fuzz(func(t *testing.T, value, before, after string, size uint8) {
 		s := New([]string{"A_TOKEN=" + value})

@@ -9,9 +9,9 @@ import (
 // of a secret. It is more than the longest form of any secret.
 const maxHeld = 64 << 10
 
-// Writer masks the values of secret variables and vendors' tokens in a stream, however the stream is split into writes.
-// Unlike [Set.Mask], it does not look for private keys. It holds back the last word of a write until that word has
-// ended, but never holds back a finished line. A Writer is not safe for concurrent use.
+// Writer masks secrets in a stream, however the stream is split into writes. It holds back the last word of a write
+// until that word has ended. It holds back finished lines only while a private key may be passing. A Writer is not safe
+// for concurrent use.
 type Writer struct {
 	set  *Set
 	out  io.Writer
@@ -24,11 +24,8 @@ func (s *Set) NewWriter(out io.Writer) *Writer { return &Writer{set: s, out: out
 
 func (w *Writer) Write(p []byte) (int, error) {
 	w.held = append(w.held, p...)
-	fresh := len(w.held) - len(p)
-	for end := len(w.held); end > fresh; end-- {
-		if w.isBreak(w.held[end-1]) {
-			return len(p), w.release(end, w.find(w.held[:end]))
-		}
+	if end := w.lastBreak(len(w.held) - len(p)); end > 0 && !endsInsideKey(w.held[:end]) {
+		return len(p), w.release(end, w.find(w.held[:end]))
 	}
 	if len(w.held) < 2*maxHeld {
 		return len(p), nil
@@ -47,6 +44,17 @@ func (w *Writer) Write(p []byte) (int, error) {
 	return len(p), w.release(end, found)
 }
 
+// lastBreak returns the last position after `from` at which the held text can be cut without splitting a word. It
+// returns 0 if there is none.
+func (w *Writer) lastBreak(from int) int {
+	for end := len(w.held); end > from; end-- {
+		if w.isBreak(w.held[end-1]) {
+			return end
+		}
+	}
+	return 0
+}
+
 // isBreak reports whether the stream can be cut after the byte b without splitting a secret. That is so if b occurs in
 // no secret, and in no escape sequence that may come before a secret.
 func (w *Writer) isBreak(b byte) bool {
@@ -54,7 +62,7 @@ func (w *Writer) isBreak(b byte) bool {
 }
 
 func (w *Writer) find(text []byte) []Match {
-	return inOrder(slices.Concat(w.set.findValues(text), findTokens(text)))
+	return inOrder(slices.Concat(w.set.findValues(text), findTokens(text), findKeys(text)))
 }
 
 // release writes the bytes w.held[:end] with the matches in `found` masked, and removes those bytes from w.held.
