@@ -47,8 +47,7 @@ func (c *container) watchWorkTree(ctx context.Context, s *session) error {
 			guarded := guard.Guard{Project: s.sandbox.options.Project, Extra: w.Extra}
 			disarmed, err := guarded.Disarm(ctx, w.Snapshot, c.record.ReadOnly)
 			for _, d := range disarmed {
-				s.sandbox.user.note("%s changed while the sandbox was open, and the host would act on it: "+
-					"it is as it was, and the change is in %s", d.Path, d.Saved)
+				s.sandbox.user.note("%s", d)
 			}
 			if err != nil {
 				return err

@@ -160,7 +160,21 @@ func read(p place) map[string]file {
 
 // Disarmed describes a change to Path that was undone. The change may have been the user's own, so the changed version
 // is kept at the path Saved.
-type Disarmed struct{ Path, Saved string }
+type Disarmed struct {
+	Path, Saved string
+	// Missing names the changed files that could not be restored, because they were too large to record.
+	Missing []string
+}
+
+// String tells the user what was undone.
+func (d Disarmed) String() string {
+	state := "it is as it was"
+	if len(d.Missing) > 0 {
+		state = "ralph had no copy of " + loop.Abbreviate(d.Missing) + " to put back"
+	}
+	return fmt.Sprintf("%s changed while the sandbox was open, and the host would act on it: "+
+		"%s, and the change is in %s", d.Path, state, d.Saved)
+}
 
 // Disarm undoes the changes to guarded paths since the [Snapshot] s was taken, and returns what it has undone. It does
 // not bring back a guarded path that has been deleted, and it leaves harmless edits to git's config alone. It also
@@ -178,8 +192,9 @@ func (g Guard) Disarm(ctx context.Context, s Snapshot, mounts Mounts) ([]Disarme
 				continue
 			}
 			if now := read(p); !maps.EqualFunc(before[p], now, file.equal) && !harmlessAt(ctx, p, before[p], now) {
-				saved, err := putBack(p, before[p])
-				disarmed, errs = append(disarmed, Disarmed{p.String(), saved}), append(errs, err)
+				undone, err := putBack(p, before[p], now)
+				disarmed = append(disarmed, undone)
+				errs = append(errs, err)
 			}
 		}
 	}
@@ -208,33 +223,40 @@ func harmlessAt(ctx context.Context, p place, before, after map[string]file) boo
 	return false
 }
 
-// putBack renames the file or folder at p, and restores the given files in its place. It cannot restore a file whose
-// content was not recorded, such as a very large one. It returns the new path of what it renamed.
-func putBack(p place, files map[string]file) (string, error) {
+// putBack renames the file or folder at p, whose files are `now`, and restores the files of `before` in its place. A
+// file whose content was not recorded, such as a very large one, is moved back only if it has not changed.
+func putBack(p place, before, now map[string]file) (Disarmed, error) {
+	undone := Disarmed{Path: p.String()}
 	root, err := os.OpenRoot(p.Root)
 	if err != nil {
-		return "", err
+		return undone, err
 	}
 	defer func() { _ = root.Close() }()
 	saved := place{p.Root, p.Path + ".disarmed-" + time.Now().Format("20060102-150405.000")}
 	if err := root.Rename(p.Path, saved.Path); err != nil {
-		return "", loop.Problemf("%s was changed from the sandbox and cannot be moved aside: %v", p, err).
+		return undone, loop.Problemf("%s was changed from the sandbox and cannot be moved aside: %v", p, err).
 			Fix("look at it before you run anything here")
 	}
+	undone.Saved = saved.String()
 	var errs []error
 	// If the renamed file is a symlink, it is replaced by a text file that holds its target, so that no program follows
 	// the link.
 	if target, err := root.Readlink(saved.Path); err == nil {
 		errs = append(errs, root.Remove(saved.Path), root.WriteFile(saved.Path, []byte(target+"\n"), 0o644))
 	}
-	for name, f := range files {
-		name = path.Join(p.Path, name)
-		errs = append(errs, root.MkdirAll(path.Dir(name), 0o755))
-		if f.Mode&fs.ModeSymlink != 0 {
-			errs = append(errs, root.Symlink(string(f.Content), name))
-		} else if f.Stamp == "" {
-			errs = append(errs, root.WriteFile(name, f.Content, f.Mode.Perm()))
+	for name, f := range before {
+		target := path.Join(p.Path, name)
+		errs = append(errs, root.MkdirAll(path.Dir(target), 0o755))
+		switch {
+		case f.Mode&fs.ModeSymlink != 0:
+			errs = append(errs, root.Symlink(string(f.Content), target))
+		case f.Stamp == "":
+			errs = append(errs, root.WriteFile(target, f.Content, f.Mode.Perm()))
+		case f.equal(now[name]):
+			errs = append(errs, root.Rename(path.Join(saved.Path, name), target))
+		default:
+			undone.Missing = append(undone.Missing, target)
 		}
 	}
-	return saved.String(), errors.Join(errs...)
+	return undone, errors.Join(errs...)
 }

@@ -73,6 +73,18 @@ func TestDisarm(t *testing.T) {
 	}
 }
 
+func TestALargeHookSurvivesAChangeBesideIt(t *testing.T) {
+	g := project(t)
+	shell(t, g.Project, "cd .git/hooks; head -c 2000000 /dev/zero >kept; cp kept edited")
+	before := g.Take(t.Context(), Snapshot{})
+	shell(t, g.Project, "cd .git/hooks; echo x >new; echo x >>edited")
+	disarmed, err := g.Disarm(t.Context(), before, nil)
+	if err != nil || len(disarmed) != 1 || !strings.Contains(disarmed[0].String(), "no copy of .git/hooks/edited to") {
+		t.Fatalf("disarmed %v, %v", disarmed, err)
+	}
+	shell(t, g.Project, "cd .git/hooks; test -s kept; test ! -e new; test ! -e edited")
+}
+
 func TestTheHostMayEditAMountedFile(t *testing.T) {
 	g := project(t)
 	mounts, _ := Identify(g.ReadOnly())
