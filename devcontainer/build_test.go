@@ -120,6 +120,13 @@ func TestWrittenDefaultBuildsAsTheEmbeddedOne(t *testing.T) {
 	paths, err = WriteDefault(options)
 	equal(t, "a second write is refused whole", errors.Is(err, fs.ErrExist) && paths == nil, true)
 
+	must(t, os.Rename(filepath.Join(options.Project, ".devcontainer"), filepath.Join(options.Project, "own")))
+	must(t, os.Mkdir(filepath.Join(options.Project, ".devcontainer"), 0o755))
+	must(t, os.Rename(filepath.Join(options.Project, "own"), filepath.Join(options.Project, ".devcontainer/own")))
+	_, err = WriteDefault(options)
+	wantError(t, err, ".devcontainer/own/devcontainer.json")
+	must(t, os.RemoveAll(filepath.Join(options.Project, ".devcontainer")))
+
 	options.CACerts = []string{filepath.Join(options.Project, "go.mod")}
 	_, err = Load(options)
 	wantError(t, err, "no certificate in PEM form")

@@ -177,11 +177,7 @@ func listensOn(config types.ServiceConfig) (ports []int) {
 			ports = append(ports, int(port.Target))
 		}
 	}
-	for _, text := range config.Expose {
-		if port, err := strconv.Atoi(strings.TrimSuffix(text, "/tcp")); err == nil {
-			ports = append(ports, port)
-		}
-	}
+	ports = append(ports, tcpPorts(config.Expose)...)
 	slices.Sort(ports)
 	return slices.Compact(ports)
 }

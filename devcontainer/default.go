@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"slices"
 	"strings"
 
 	"ralph/loop"
@@ -111,7 +110,7 @@ func readCerts(names []string) (certs []byte, err error) {
 
 // WriteDefault writes the default devcontainer for this project into .devcontainer, and returns the paths of the
 // written files, relative to the project. The user's base image and certificates are not written, but still apply. If
-// any of the files already exists, or if the project's root has a .devcontainer.json, WriteDefault writes nothing and
+// any of the files already exists, or if the project has another devcontainer.json, WriteDefault writes nothing and
 // returns [fs.ErrExist].
 func WriteDefault(options Options) (written []string, err error) {
 	root, err := os.OpenRoot(options.Project)
@@ -126,9 +125,14 @@ func WriteDefault(options Options) (written []string, err error) {
 		plainFile(".devcontainer/"+certsFile, nil),
 		plainFile(".devcontainer/devcontainer.json", asset("default/devcontainer.json")),
 	}
-	for _, entry := range append(slices.Clone(files), file{Name: ".devcontainer.json"}) {
-		if _, err := root.Lstat(entry.Name); err == nil {
-			return nil, loop.Problemf("%s: %v", entry.Name, fs.ErrExist).Fix("remove it first to get the default")
+	taken, _ := fs.Glob(root.FS(), nestedConfigs) // The pattern is valid.
+	taken = append(taken, ".devcontainer.json")
+	for _, entry := range files {
+		taken = append(taken, entry.Name)
+	}
+	for _, name := range taken {
+		if _, err := root.Lstat(name); err == nil {
+			return nil, loop.Problemf("%s: %v", name, fs.ErrExist).Fix("remove it first to get the default")
 		}
 	}
 	for _, entry := range files {

@@ -154,6 +154,9 @@ func (d *Definition) load() (err error) {
 	return d.hash()
 }
 
+// nestedConfigs matches the devcontainer.json files that lie in subfolders of .devcontainer.
+const nestedConfigs = ".devcontainer/*/devcontainer.json"
+
 // find returns the devcontainer.json to use, or "" for the default.
 func find(options Options) (string, error) {
 	switch {
@@ -167,7 +170,7 @@ func find(options Options) (string, error) {
 			return absolute(options.Project, name), nil
 		}
 	}
-	found, err := fs.Glob(os.DirFS(options.Project), ".devcontainer/*/devcontainer.json")
+	found, err := fs.Glob(os.DirFS(options.Project), nestedConfigs)
 	switch {
 	case err != nil || len(found) == 0:
 		return "", err

@@ -28,7 +28,7 @@ func (s Service) Spelled(ctx context.Context) (Service, error) {
 		s.Check = NewCheck(image.Healthcheck.Test, image.Healthcheck.Timeout)
 	}
 	if len(s.Ports) == 0 && s.Entrypoint == nil {
-		s.Ports = tcpPorts(image.ExposedPorts)
+		s.Ports = tcpPorts(slices.Sorted(maps.Keys(image.ExposedPorts)))
 	}
 	s.Mounts = slices.Clone(s.Mounts)
 	for _, target := range slices.Sorted(maps.Keys(image.Volumes)) {
@@ -57,8 +57,9 @@ func readImageConfig(ctx context.Context, image string) (v1.Config, error) {
 	return file.Config, nil
 }
 
-func tcpPorts(exposed map[string]struct{}) (ports []int) {
-	for _, text := range slices.Sorted(maps.Keys(exposed)) {
+// tcpPorts returns the TCP ports among exposed ports such as "80", "80/tcp" and "53/udp".
+func tcpPorts(exposed []string) (ports []int) {
+	for _, text := range exposed {
 		if port, err := strconv.Atoi(strings.TrimSuffix(text, "/tcp")); err == nil {
 			ports = append(ports, port)
 		}
