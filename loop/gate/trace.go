@@ -165,10 +165,15 @@ func (t *tracer) traceWrapper(args []string, at location) {
 
 // traceShellCall traces the arguments of a shell, which are either -c with a command or the name of a script.
 func (t *tracer) traceShellCall(args []string, at location) {
-	isInline := len(args) > 1 && strings.HasPrefix(args[0], "-") && strings.HasSuffix(args[0], "c")
-	switch rest := operands(args, "-o", "-eo", "-euo"); {
+	rest := operands(args, "-o", "-eo", "-euo")
+	options := args[:len(args)-len(rest)]
+	// The option -c may stand among other short options, as in -lc or -ce.
+	isInline := func(option string) bool {
+		return strings.HasPrefix(option, "-") && !strings.HasPrefix(option, "--") && strings.Contains(option, "c")
+	}
+	switch {
 	case len(rest) == 0:
-	case isInline:
+	case slices.ContainsFunc(options, isInline):
 		t.traceShell(rest[0], at.dir)
 	default:
 		t.noteScript(rest[0], at)
