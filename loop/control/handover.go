@@ -50,8 +50,18 @@ func surveyUserEdits(ctx context.Context, p *parts) (handover loop.Handover, wit
 	if handover, err = surveyAgain(ctx, p); err != nil {
 		return handover, nil, err
 	}
+	if !s.Baselined {
+		return handover, nil, nil
+	}
+	reopened, err := p.queue.ReopenRemoved(ctx, handover.Tree)
+	if err == nil && reopened {
+		handover, err = surveyAgain(ctx, p) // The list in the user's folder has changed.
+	}
+	if err != nil {
+		return handover, nil, err
+	}
 	s, files, err := p.trusted.Current()
-	if err != nil || !s.Baselined {
+	if err != nil {
 		return handover, nil, err
 	}
 	return handover, p.queue.Withdrawals(ctx, s, files, handover.Tree.Head), nil

@@ -146,7 +146,7 @@ func (q *Queue) moveOnto(ctx context.Context, s loop.State, head string, check C
 		if err := q.acceptCommittedList(ctx, b, s.Tree.Head, tip); err != nil {
 			return err
 		}
-		if err := q.reopenRemoved(ctx, b, loop.Span{From: s.Tree.Head, To: tip}); err != nil {
+		if err := q.reopenRemoved(ctx, b, repo.Clean(tip)); err != nil {
 			return err
 		}
 		return q.recordCheck(ctx, b, loop.Check{Gates: gates, Tree: tree})

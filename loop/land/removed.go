@@ -10,15 +10,46 @@ import (
 	"ralph/loop/repo"
 )
 
-// reopenRemoved opens a task again if the user has taken its commit back with git, by a reset, a rebase or a revert.
-// The parameter `move` runs from the loop's last commit to the branch's latest commit. Such a task may still be ticked,
-// because git need not track the task list. The events are added to the batch b.
-func (q *Queue) reopenRemoved(ctx context.Context, b *batch, move loop.Span) error {
+// ReopenRemoved opens a task again if the user took its commit back while the loop was paused or ended, and removes its
+// tick from the user's list. The parameter `now` is the user's checkout. It reports whether it opened any task.
+func (q *Queue) ReopenRemoved(ctx context.Context, now loop.Checkpoint) (reopened bool, err error) {
+	err = q.loop.WithFilesLock(func() error {
+		b, err := q.newBatch()
+		if err != nil || now.Head == b.state.Tree.Head || q.git.Refs().Resolve(ctx, b.state.Tree.Head) == "" {
+			return err
+		}
+		before, err := b.taskFiles()
+		if err != nil {
+			return err
+		}
+		if err := q.reopenRemoved(ctx, b, now); err != nil || len(b.events) == 0 {
+			return err
+		}
+		reopened = true
+		after, err := b.taskFiles()
+		if err != nil {
+			return err
+		}
+		if err := after.Write(q.loop.Project.Files(), after.Differing(before)); err != nil {
+			return err
+		}
+		// The user's copy of the list is the same as the trusted copy again.
+		pins := b.state.Pins
+		pins.Shown = ""
+		return b.record(loop.Event{Pinned: &pins})
+	})
+	return reopened, err
+}
+
+// reopenRemoved opens a task again if the user has taken its commit back with git, by a reset, a rebase or a revert,
+// and the checkpoint `now` lacks its work. The task may still be ticked, because git need not track the task list. The
+// events are added to the batch.
+func (q *Queue) reopenRemoved(ctx context.Context, b *batch, now loop.Checkpoint) error {
 	before, err := b.taskFiles()
 	if err != nil || before.Goal.List == "" {
 		return err
 	}
-	removed, err := removedCommits(ctx, q.git, b.state.Origin.Head, move, before)
+	removed, err := removedCommits(ctx, q.git, b.state, now, before)
 	if err != nil || len(removed) == 0 {
 		return err
 	}
@@ -46,17 +77,17 @@ func (q *Queue) reopenRemoved(ctx context.Context, b *batch, move loop.Span) err
 	return nil
 }
 
-// removedCommits returns the tasks' commits that were wholly undone when the branch moved from move.From to move.To,
-// the oldest first. It looks only at commits after the commit `origin`. A commit that the user has amended or squashed
-// is not among them, because some of its work is still there.
+// removedCommits returns those of the loop's commits for tasks that are wholly undone in the checkpoint `now`, the
+// oldest first. A commit that the user has amended or squashed is not among them, because some of its work is still
+// there.
 func removedCommits(
-	ctx context.Context, git *repo.Repo, origin string, move loop.Span, files protect.TaskFiles,
+	ctx context.Context, git *repo.Repo, s loop.State, now loop.Checkpoint, files protect.TaskFiles,
 ) ([]repo.Revision, error) {
-	changes, err := git.Diff(ctx, move.From, move.To)
+	changes, err := git.Diff(ctx, s.Tree.Head, now.Tree)
 	if err != nil {
 		return nil, err
 	}
-	// versions maps each file that differs between move.From and move.To to its version in move.To.
+	// versions holds the current version of each file that differs from the loop's last commit.
 	versions := map[string]repo.Entry{}
 	for _, change := range changes.Without(files.Holds) {
 		versions[change.Path] = change.To
@@ -64,7 +95,7 @@ func removedCommits(
 	if len(versions) == 0 {
 		return nil, nil
 	}
-	commits, err := git.History().Mentioning(ctx, origin, move.From, loop.TaskTrailer)
+	commits, err := git.History().Mentioning(ctx, s.Origin.Head, s.Tree.Head, loop.TaskTrailer)
 	if err != nil {
 		return nil, err
 	}
@@ -76,7 +107,7 @@ func removedCommits(
 	for _, commit := range commits {
 		work := commit.Changes.Without(files.Holds)
 		isUndone := len(work) > 0 && !slices.ContainsFunc(work, isNotUndone)
-		if !isUndone || git.History().StillHas(ctx, move.To, commit.Tree) {
+		if !isUndone || git.History().StillHas(ctx, now.Head, commit.Tree) {
 			continue
 		}
 		removed = append(removed, commit)
