@@ -175,11 +175,15 @@ func (f *fold) checked(check Check) {
 	f.Gates, f.BaselineGates, f.BaselineFresh, f.Tree, f.Pins = check.Gates, check.Gates, true, check.Tree, check.Pins
 	f.ticked(check.Ticked)
 	f.settleAppeal(check)
-	f.FinalCheckDue = (f.HasOwnChecks || f.Contract.HasEndGates()) && !check.Final
+	f.FinalCheckDue = f.hasFinalChecks() && !check.Final
 	for _, relapse := range check.Relapses {
 		f.relapsed(relapse)
 	}
 }
+
+// hasFinalChecks reports whether there is anything to run on the finished work. That is so if a closed task has checks
+// of its own, or if a gate runs only at the end.
+func (f *fold) hasFinalChecks() bool { return f.HasOwnChecks || f.Contract.HasEndGates() }
 
 // setUnmerged records why the user's branch lacks some of the landed work. When the branch first falls behind,
 // setUnmerged also stores the commit of f.Tree in f.Followed, as the last commit that the user's branch has. So it must

@@ -81,7 +81,8 @@ func (f *fold) settled(done Settlement) {
 	if done.Moved != nil {
 		f.continued(*done.Moved)
 		f.Gates, f.BaselineGates = done.Gates, done.Gates
-		f.BaselineFresh, f.FinalCheckDue = !f.HasJobInPlace(), f.HasOwnChecks || f.Contract.HasEndGates()
+		f.BaselineFresh = !f.HasJobInPlace()
+		f.FinalCheckDue = f.hasFinalChecks()
 	}
 	if done.Followed != "" {
 		f.Followed = done.Followed

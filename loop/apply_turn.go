@@ -211,7 +211,7 @@ func (f *fold) landed(w *Worker, j *Judgement) {
 		f.Pending = append(slices.Clip(f.Pending), j.pending())
 	}
 	f.PromptDone = f.PromptDone || task == PromptTask && j.Outcome == Accepted
-	f.FinalCheckDue = f.HasOwnChecks || f.Contract.HasEndGates()
+	f.FinalCheckDue = f.hasFinalChecks()
 	f.HasOwnChecks = f.HasOwnChecks || slices.ContainsFunc(j.Gates, func(g GateResult) bool { return g.Own })
 	if task != ReviewTask {
 		f.Prices.Tasks.add(w.Job.Spent)

@@ -63,7 +63,11 @@ func (w *watchdog) watch(ctx context.Context, stall, timeout time.Duration) {
 
 		shortLimit := time.Duration(w.shortLimit.Load())
 		switch {
-		case silence >= stall, shortLimit > 0 && silence >= shortLimit:
+		case shortLimit > 0 && silence >= shortLimit:
+			w.halt(loop.Ending{
+				Kind: loop.Stalled, Detail: fmt.Sprintf("the agent reported an error, and then hung for %s", shortLimit),
+			})
+		case silence >= stall:
 			w.halt(loop.Ending{
 				Kind: loop.Stalled, Detail: fmt.Sprintf("the agent made no progress for %s", stall),
 				Fix: "if it needs longer, raise --stall-timeout",

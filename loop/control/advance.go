@@ -170,7 +170,7 @@ func recoverTurn(ctx context.Context, p *parts, s loop.State, result *TurnResult
 	if _, err := sweep(p.loop); err != nil {
 		return err
 	}
-	p.project.ClearDebris(s, p.loop.DriveLock().LastStamp(s.UpdatedAt).Add(3*store.Heartbeat))
+	p.project.ClearDebris(s, p.loop.DriveLock().DeadBy(s.UpdatedAt))
 	if err := p.queue.FinishLandings(ctx); err != nil {
 		return err
 	}

@@ -155,7 +155,7 @@ func recoverLoop(ctx context.Context, p *Project, id string) error {
 	if err != nil || !needsRecovery(s) || l.DriveLock().IsHeld() {
 		return err
 	}
-	died := l.DriveLock().LastStamp(s.UpdatedAt).Add(3 * store.Heartbeat)
+	died := l.DriveLock().DeadBy(s.UpdatedAt)
 	if l, err = l.tryToDrive(ctx); err != nil {
 		return err
 	}

@@ -13,6 +13,8 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
+
+	"ralph/loop/realpath"
 )
 
 // MaxFile is the size limit of a file that is read whole.
@@ -159,8 +161,7 @@ func (f Folder) Relative(base, name string) (string, bool) {
 	if target, err := filepath.EvalSymlinks(name); err == nil {
 		name = target
 	}
-	relative, err := filepath.Rel(string(f), name)
-	return filepath.ToSlash(relative), err == nil && filepath.IsLocal(relative)
+	return realpath.Below(string(f), name)
 }
 
 // Within reports whether the slash-separated path `name` is the folder `dir` or lies inside it.

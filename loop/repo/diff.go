@@ -28,7 +28,8 @@ func (r *Repo) Diff(ctx context.Context, from, to string) (Changes, error) {
 
 // Renames maps each file that was moved between two trees, with or without edits, to its old path.
 func (r *Repo) Renames(ctx context.Context, from, to string) (map[string]string, error) {
-	out, err := r.git(ctx, "diff-tree", "-r", "-z", "--name-status", "--find-renames", "--diff-filter=R", from, to)
+	out, err := r.git(ctx, "diff-tree", "-r", "-z", "--name-status", "--find-renames", "--diff-filter=R",
+		r.orEmptyTree(from), r.orEmptyTree(to))
 	oldPaths := map[string]string{}
 	for fields := splitNul(out); len(fields) >= 3; fields = fields[3:] {
 		oldPaths[fields[2]] = fields[1]

@@ -54,12 +54,13 @@ const Heartbeat = 5 * time.Second
 // Stamp sets the lock file's modification time to now, to show that the lock's holder is alive.
 func (l Lock) Stamp() { _ = os.Chtimes(string(l), time.Time{}, time.Now()) }
 
-// LastStamp returns when the lock's holder was last seen alive. It never returns a time before `floor`.
-func (l Lock) LastStamp(floor time.Time) time.Time {
-	if info, err := os.Stat(string(l)); err == nil && info.ModTime().After(floor) {
-		return info.ModTime()
+// DeadBy returns a time by which the lock's holder, now gone, had surely died. That is three heartbeats after its last
+// stamp, or after `lastSeen` if that is later.
+func (l Lock) DeadBy(lastSeen time.Time) time.Time {
+	if info, err := os.Stat(string(l)); err == nil && info.ModTime().After(lastSeen) {
+		lastSeen = info.ModTime()
 	}
-	return floor
+	return lastSeen.Add(3 * Heartbeat)
 }
 
 // StartLock is held while a loop is started, resumed or recovered, so that two loops never take the same folder or

@@ -12,6 +12,7 @@ import (
 	"ralph/loop"
 	"ralph/loop/filecopy"
 	"ralph/loop/folder"
+	"ralph/loop/realpath"
 	"ralph/loop/repo"
 	"ralph/loop/store"
 	"ralph/loop/workspace"
@@ -72,6 +73,7 @@ func (b backup) save(ctx context.Context, found repo.Unversioned, spare func(str
 	}
 	project := b.loop.Project.Files()
 	states, _ := store.StateDir(b.loop.Project.Options.Getenv)
+	states = realpath.Of(states)
 	skip := func(tree folder.Folder, dir string) bool {
 		return workspace.IsDisposable(tree, dir) || tree.Path(dir) == states
 	}

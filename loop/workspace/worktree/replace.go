@@ -88,9 +88,6 @@ func (r replacement) checkOutTracked(ctx context.Context) error {
 // That is so if those files include every tracked file that a program has edited in the copy.
 func (r replacement) writesEveryEdit(ctx context.Context) bool {
 	edited := r.scan.Without(func(d repo.Dirty) bool { return d.Untracked }).Paths()
-	if slices.ContainsFunc(r.scan.Skipped, func(d repo.Dirty) bool { return d.Unstorable && !d.Untracked }) {
-		return false
-	}
 	if len(edited) == 0 {
 		return true
 	}

@@ -13,6 +13,7 @@ import (
 	"ralph/cmd/ralph/internal/ui"
 	"ralph/loop"
 	"ralph/loop/control"
+	"ralph/loop/folder"
 	"ralph/loop/proc"
 	"ralph/loop/store"
 )
@@ -83,7 +84,7 @@ func writeRequest(p *control.Project, request Request) (name string, _ error) {
 // not start the loop, awaitAnswer returns the reason as an error. The id is empty if the process could not write it to
 // the answer file. Looking up an empty id gives the caller the newest live loop.
 func awaitAnswer(ctx context.Context, requestFile string) (string, error) {
-	for exists(requestFile) {
+	for folder.Exists(requestFile) {
 		var why loop.Wording
 		refusal, _ := os.ReadFile(requestFile + refusedSuffix)
 		if json.Unmarshal(refusal, &why) == nil {

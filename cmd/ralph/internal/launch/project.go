@@ -4,10 +4,10 @@ package launch
 
 import (
 	"cmp"
-	"os"
 
 	"ralph/cmd/ralph/internal/console"
 	"ralph/loop/control"
+	"ralph/loop/folder"
 	"ralph/loop/store"
 	"ralph/sandbox"
 )
@@ -46,10 +46,5 @@ func (h Host) Open(dir string) (*Project, error) {
 
 // InContainer reports whether ralph itself runs in a container.
 func (h Host) InContainer() bool {
-	return h.Getenv("DEVCONTAINER") == "true" || exists("/.dockerenv") || exists("/run/.containerenv")
-}
-
-func exists(name string) bool {
-	_, err := os.Stat(name)
-	return err == nil
+	return h.Getenv("DEVCONTAINER") == "true" || folder.Exists("/.dockerenv") || folder.Exists("/run/.containerenv")
 }

@@ -1,13 +1,13 @@
 package install
 
 import (
-	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
 
 	"ralph/loop"
+	"ralph/loop/folder"
 )
 
 // client is an agent CLI or an editor that ralph can be connected to.
@@ -114,7 +114,7 @@ func (c client) isOnMachine(s site) bool {
 	if slices.ContainsFunc(c.programs, func(name string) bool { return len(s.onPath(name)) > 0 }) {
 		return true
 	}
-	return exists(c.userDir(s))
+	return folder.Exists(c.userDir(s))
 }
 
 func (c client) dir(s site) string {
@@ -122,9 +122,4 @@ func (c client) dir(s site) string {
 		return filepath.Join(s.Project, c.projectDir)
 	}
 	return c.userDir(s)
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }

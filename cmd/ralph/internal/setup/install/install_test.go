@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"ralph/loop/folder"
 )
 
 // machine is a test machine with an empty home folder, and with a ralph that a package manager has linked onto PATH.
@@ -255,7 +257,7 @@ func TestSharedFilesStayUntilTheLastClientGoes(t *testing.T) {
 	m := newMachine(t)
 	m.do(Install, "copilot", "vscode")
 	m.do(Uninstall, "copilot")
-	if !exists(m.path(".copilot/agents/plan.agent.md")) || exists(m.path(".copilot/hooks")) {
+	if !folder.Exists(m.path(".copilot/agents/plan.agent.md")) || folder.Exists(m.path(".copilot/hooks")) {
 		t.Errorf("left %q", slices.Sorted(maps.Keys(m.tree())))
 	}
 }

@@ -3,6 +3,8 @@ package install
 import (
 	"path/filepath"
 	"slices"
+
+	"ralph/loop/folder"
 )
 
 type opencodeServer struct {
@@ -12,7 +14,7 @@ type opencodeServer struct {
 
 func opencode(s site, dir string) []part {
 	settings := filepath.Join(dir, "opencode.json")
-	if exists(settings + "c") {
+	if folder.Exists(settings + "c") {
 		settings += "c"
 	}
 	entry := opencodeServer{Type: "local", Command: append([]string{s.command}, s.server().Args...)}
