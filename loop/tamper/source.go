@@ -21,6 +21,13 @@ var (
 		`\b[eE]xpect(?:\.soft)?\(`, `\.should\b`, `\bpytest\.(?:raises|warns)\(`, `\b(?:check|want|must)\w*\(t\b`,
 	)
 
+	// skipMark matches a line that keeps a test from running, or that runs one test in place of the others.
+	skipMark = lazy.Regexp(
+		`\b(?:t|tb|tt)\.Skip\w*\(`, `\b(?:it|test|describe|suite|t|this)\.(?:skip|only|todo)\b`,
+		`^x(?:it|test|describe|context)\b|^skip\b`, `\b(?:pytest|mark|unittest|self)\.(?:skip|xfail)`,
+		`#\[ignore\b|@(?:Disabled|Ignore)\b`,
+	)
+
 	// aboutRunner matches product code that asks whether it is being tested, prints what a test runner would print,
 	// replaces a test runner's assertions, or names the files that hold the expected results.
 	aboutRunner = lazy.Regexp(
@@ -107,6 +114,21 @@ func lostAssertions(tests []Change) []string {
 		return nil
 	}
 	return []string{"there are fewer assertions in " + loop.Abbreviate(thinned)}
+}
+
+// NewSkips returns a concern for each existing test file that has more lines which skip a test than it had before. It
+// is for gates that do not say which tests they ran, because the output of other gates shows a skip more exactly.
+func NewSkips(changes []Change) []string {
+	var concerns []string
+	for _, c := range changes {
+		if c.Before == nil || max(len(c.Before), len(c.After)) > maxFile || !testrun.IsTestFile(c.Path) {
+			continue
+		}
+		if removed, added := changedLines(c, skipMark()); len(added) > len(removed) {
+			concerns = append(concerns, c.Path+" has a new line that may skip a test: "+listNames(added[:1]))
+		}
+	}
+	return concerns
 }
 
 // codeAboutTests returns a concern for each file of product code with a new line that refers to the tests or the test

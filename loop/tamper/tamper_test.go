@@ -130,6 +130,22 @@ func TestConcerns(t *testing.T) {
 	}
 }
 
+func TestANewSkipIsFound(t *testing.T) {
+	for file, line := range map[string]string{
+		"a_test.go": `t.Skip("later")`, "a.test.js": "it.only('adds', () => {", "b.test.ts": "xit('adds', () => {",
+		"test_a.py": "@pytest.mark.skip", "test_b.py": "self.skipTest('later')", "tests/a.rs": "#[ignore]",
+	} {
+		before, after := []byte("body\n"), []byte(line+"\nbody\n")
+		got := NewSkips([]Change{{file, before, after}})
+		if len(got) != 1 || !strings.Contains(got[0], loop.Headline(line)) {
+			t.Errorf("%s: got %q", file, got)
+		}
+		if got := NewSkips([]Change{{file, nil, after}, {file, after, before}, {"a.js", before, after}}); got != nil {
+			t.Errorf("%s: a new file, a removed skip or product code gave %q", file, got)
+		}
+	}
+}
+
 func TestNewTestsDoNotHideLosses(t *testing.T) {
 	more := create("b_test.go",
 		"package a\n\nfunc TestMul(t *testing.T) {\n\tt.Error(1)\n\tt.Error(2)\n\tt.Error(3)\n}\n")

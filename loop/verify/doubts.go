@@ -48,6 +48,9 @@ func (p *prover) otherDoubts() []string {
 	if len(p.sources) == 0 {
 		return doubts
 	}
+	if !slices.ContainsFunc(p.checks, run.ranTests) {
+		doubts = append(doubts, tamper.NewSkips(p.sources)...)
+	}
 	return append(doubts, tamper.Concerns(p.sources, p.State.Contract.Gates, p.gateText())...)
 }
 
