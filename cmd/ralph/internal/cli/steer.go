@@ -27,8 +27,12 @@ func pauseCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			edit := "edit what you like"
+			if s.Contract.InWorktrees() {
+				edit = "edit the task list, or commit what the agent should see"
+			}
 			return acknowledge(a, s, "The loop pauses after this iteration. "+
-				"Once `ralph status` says so, edit what you like; `ralph resume` goes on.")
+				"Once `ralph status` says so, "+edit+"; `ralph resume` goes on.")
 		}),
 	})
 }
