@@ -364,6 +364,16 @@ type Rollback struct {
 	PromptDone  bool      `json:"prompt_done,omitempty"`
 	// Commits holds the subjects of the commits that were taken off the branch.
 	Commits []string `json:"commits,omitempty"`
+	// Unfinished lists the refs that hold the unfinished work which was undone, for a loop in worktrees.
+	Unfinished []string `json:"unfinished,omitempty"`
+}
+
+// KeptAt names the refs that hold what the rollback has undone. It returns "" if nothing was undone.
+func (r Rollback) KeptAt() string {
+	if r.Ref == "" {
+		return Abbreviate(r.Unfinished)
+	}
+	return Abbreviate(append([]string{r.Ref}, r.Unfinished...))
 }
 
 // Discard records that a loop's branches, workspaces and refs have been removed. Such a loop cannot go on.

@@ -65,7 +65,7 @@ func (w *watchdog) watch(ctx context.Context, stall, timeout time.Duration) {
 		switch {
 		case shortLimit > 0 && silence >= shortLimit:
 			w.halt(loop.Ending{
-				Kind: loop.Stalled, Detail: fmt.Sprintf("the agent reported an error, and then hung for %s", shortLimit),
+				Kind: loop.Stalled, Detail: "the agent reported an error, and then hung for " + shortLimit.String(),
 			})
 		case silence >= stall:
 			w.halt(loop.Ending{

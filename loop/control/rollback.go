@@ -11,6 +11,7 @@ import (
 	"ralph/loop/repo"
 	"ralph/loop/store"
 	"ralph/loop/workspace/inplace"
+	"ralph/loop/workspace/worktree"
 )
 
 // Rollback returns the work tree, the branch and the list's ticks to the end of an iteration. The loop must have ended.
@@ -80,8 +81,14 @@ func rollBack(ctx context.Context, p *parts, iteration int) (loop.Rollback, erro
 	if err != nil {
 		return back, err
 	}
-	if err := returnTree(ctx, p, s, &back); err != nil {
+	ref := p.loop.Ref("rollback-" + store.Now().Format("150405.000"))
+	if err := returnTree(ctx, p, s, &back, ref); err != nil {
 		return back, err
+	}
+	if worktrees, ok := p.workspaces.(*worktree.Provider); ok {
+		if back.Unfinished, err = worktrees.Rewind(ctx, then.State, ref); err != nil {
+			return back, err
+		}
 	}
 	return back, p.loop.WithFilesLock(func() error { return returnTicks(p, s, files, back) })
 }
@@ -160,8 +167,8 @@ func isUsersCommit(s loop.State, e loop.Event) bool {
 }
 
 // returnTree puts the project's branch and files back to the checkpoint back.Tree. It keeps what a person has changed
-// since the loop ended.
-func returnTree(ctx context.Context, p *parts, s loop.State, back *loop.Rollback) error {
+// since the loop ended. It saves what it undoes under the given ref.
+func returnTree(ctx context.Context, p *parts, s loop.State, back *loop.Rollback, ref string) error {
 	if inplace.CheckBranch(s, p.git.Head().Branch(ctx)) != nil {
 		return loop.Problemf("the loop's work is on %s, which is not checked out", cmp.Or(s.Branch, "a detached head")).
 			Fix("switch to it first")
@@ -199,7 +206,6 @@ func returnTree(ctx context.Context, p *parts, s loop.State, back *loop.Rollback
 			}
 		}
 	}
-	ref := p.loop.Ref("rollback-" + store.Now().Format("150405.000"))
 	taken, err := p.project.Restore(ctx, back.Tree, ref, "undone by a rollback")
 	if len(taken) > 0 || now.Head != back.Tree.Head {
 		back.Ref = ref

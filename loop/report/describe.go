@@ -70,7 +70,7 @@ func describe(e loop.Event) string {
 	case e.RolledBack != nil:
 		r := e.RolledBack
 		return Join("; ", fmt.Sprintf("Rolled back to iteration %d", r.Iteration),
-			labelled("reopened", reopened(*r)...), labelled("undone work kept at", r.Ref))
+			labelled("reopened", reopened(*r)...), labelled("undone work kept at", r.KeptAt()))
 	case e.Told != nil:
 		return "A person answered " + e.Told.Task + ": " + loop.Headline(e.Told.Answer)
 	case e.Added != nil:

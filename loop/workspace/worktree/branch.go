@@ -3,6 +3,7 @@ package worktree
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"ralph/loop"
@@ -72,6 +73,50 @@ func (p *Provider) Adopt(ctx context.Context, job loop.Job, work loop.Checkpoint
 		return err
 	}
 	return p.writeBranch(ctx, git, job, work)
+}
+
+// Rewind returns the branches of unfinished work to the earlier state `then`, for a loop that has ended. It moves each
+// branch that it changes to a ref whose name begins with `prefix`, and returns those refs.
+func (p *Provider) Rewind(ctx context.Context, then loop.State, prefix string) (kept []string, err error) {
+	now, err := p.loop.State()
+	if err != nil {
+		return nil, err
+	}
+	git, err := p.loop.Repo(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, job := range slices.Concat(jobsOf(now), jobsOf(then)) {
+		tip := git.Refs().Resolve(ctx, p.branchRef(job))
+		if tip == "" {
+			continue
+		}
+		ref := prefix + "-" + repo.RefName(job.Task)
+		if err := git.Refs().Keep(ctx, ref, repo.Clean(tip), "undone by a rollback"); err != nil {
+			return kept, err
+		}
+		kept = append(kept, ref)
+		if err := git.Refs().Delete(ctx, p.branchRef(job)); err != nil {
+			return kept, err
+		}
+	}
+	for _, job := range jobsOf(then) {
+		if job.Last == nil {
+			continue
+		}
+		if err := p.writeBranch(ctx, git, job, job.Last.Tree); err != nil {
+			return kept, err
+		}
+	}
+	return kept, nil
+}
+
+// jobsOf returns the jobs that the workers have begun and not finished.
+func jobsOf(s loop.State) (jobs []loop.Job) {
+	for _, w := range s.Workers {
+		jobs = append(jobs, w.Job, w.Parked)
+	}
+	return slices.DeleteFunc(jobs, func(job loop.Job) bool { return job.Task == "" })
 }
 
 // keepWithUserChanges commits a job's work on top of the user's uncommitted changes, and returns the commit.

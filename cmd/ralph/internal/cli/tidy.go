@@ -38,11 +38,11 @@ func rollbackCommand(a *app) *cobra.Command {
 				return err
 			case a.JSON:
 				return a.PrintJSON(back)
-			case back.Ref == "":
+			case back.KeptAt() == "":
 				a.Out().Text(fmt.Sprintf("The tree is already as iteration %d left it.", back.Iteration))
 			default:
 				const format = "The tree is back at iteration %d, with %s reopened. What was undone is in %s."
-				a.Out().Text(fmt.Sprintf(format, back.Iteration, loop.Plural(len(back.Tasks), "task"), back.Ref))
+				a.Out().Text(fmt.Sprintf(format, back.Iteration, loop.Plural(len(back.Tasks), "task"), back.KeptAt()))
 			}
 			if len(back.Commits) > 0 {
 				a.Out().Text("Taken off the branch: " + loop.Abbreviate(back.Commits))
