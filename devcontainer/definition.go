@@ -286,8 +286,8 @@ func (d *Definition) display(name string) string {
 	return name
 }
 
-// reach returns the path `name` with its symbolic links resolved. If the result is outside the project, reach adds a
-// request to read it.
+// reach returns the path `name` with its symbolic links resolved. If the result is outside the project, reach records a
+// [Request] for the user's permission to read it.
 func (d *Definition) reach(name string) (string, error) {
 	resolved, err := filepath.EvalSymlinks(name)
 	if errors.Is(err, fs.ErrNotExist) {

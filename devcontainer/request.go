@@ -16,7 +16,7 @@ import (
 // request's Detail completes, as in "add the capability NET_ADMIN".
 type requestKind string
 
-// The kinds of request.
+// These are the kinds of access to the host that a devcontainer's configuration can ask for.
 const (
 	requestCommand    requestKind = "run on the host"
 	requestEnv        requestKind = "read the host's variable"

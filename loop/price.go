@@ -10,7 +10,7 @@ type Prices struct {
 	Tasks Tally `json:"tasks,omitzero"`
 }
 
-// Price is what the agents in one role have cost.
+// Price records the costs of past runs, either of the working agents or of the critics.
 type Price struct {
 	// Reply is the highest cost of a single reply from the model. Late is the highest cost of a whole run, among the
 	// runs whose backend reports its spending only at the end.

@@ -113,9 +113,9 @@ func (q Queue) Enter(worker int) Queue {
 	return q
 }
 
-// Update records how far a claim has come, by replacing the claim's place with `now`. It does nothing if the claim has
-// lost its place. The claims behind it lose their places too, unless the claim stays refused or has passed on the same
-// tree as before.
+// Update stores `now` as the new state of a claim in the queue. It does nothing if the claim is no longer in the queue.
+// All claims behind this one are removed from the queue, except in two cases. They stay if this claim was refused and
+// still is. They also stay if it was not refused, and has now passed with its tree unchanged.
 func (q Queue) Update(now Place) Queue {
 	i := q.index(now.Worker)
 	if i < 0 {

@@ -27,7 +27,8 @@ type setUp struct {
 	Snapshot string
 	// ImageKey is the key of the image that the snapshot was made from.
 	ImageKey string
-	// Packages are the hosts that later containers may download from.
+	// Packages lists the package hosts that the set-up has used. Containers that start from the snapshot may download
+	// from these hosts.
 	Packages []string
 	// Probed holds the variables that the user's shell sets in the container. Env is the container's whole environment,
 	// including those variables.

@@ -61,8 +61,9 @@ if [ -n "$ca" ] && tool=$(command -v keytool) && tool=$(readlink -f "$tool") && 
 then echo java; fi
 `
 
-// ownScript runs as the container's user. It runs javaScript with its first three arguments, and then prints the
-// certificate files that the remaining arguments name.
+// ownScript is a shell script that runs as the container's user. It first tries to add a certificate to Java's key
+// store, by running [javaScript] with its first three arguments. Then it prints the certificate files that the
+// remaining arguments name.
 const ownScript = `ca=$1 alias=$2 mounts=$3; shift 3` + javaScript + `
 for file; do [ "$file" -ef ` + systemBundle + ` ] || cat "$file" 2>/dev/null || true; echo; done`
 
@@ -183,7 +184,8 @@ func (t *trustStore) install(ctx context.Context) error {
 }
 
 // variables returns the environment variables that tell programs where to find the proxy's certificate authority. If
-// the container's system-wide certificates cannot be changed, it also chooses the path t.private.
+// the container's system-wide certificates cannot be changed, the variables name a separate file of certificates, and
+// that file's path is stored in t.private.
 func (t *trustStore) variables() (env []string) {
 	if !t.session.sandbox.network.opensTLS(t.session.sandbox.agents) {
 		return nil

@@ -17,7 +17,8 @@ func providerKeys() []string {
 	return []string{"ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY", "OPENROUTER_API_KEY"}
 }
 
-// providerHosts returns the usual hosts of a CLI that works with the models of many providers.
+// providerHosts returns the hosts of the common model services and their login services. It is for CLIs that work with
+// the models of many providers.
 func providerHosts() []string {
 	return []string{
 		"api.anthropic.com", "platform.claude.com", "api.openai.com", "chatgpt.com", "auth.openai.com",

@@ -52,8 +52,9 @@ func byPath(changes repo.Changes) map[string]repo.Change {
 
 func isNone(change repo.Change) bool { return change.From == change.To }
 
-// smaller returns whichever of two changes adds and deletes fewer lines. A change that leaves its file as it was is
-// always the smaller one, even beside a change to a binary file, which has no lines.
+// smaller returns whichever of two changes adds and deletes fewer lines. If one of them is empty, because the file is
+// the same before and after, smaller returns that one. It does so even if the other changes a binary file, and so also
+// counts as zero lines.
 func smaller(a, b repo.Change) repo.Change {
 	if isNone(b) || b.Insertions+b.Deletions < a.Insertions+a.Deletions {
 		return b

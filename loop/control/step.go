@@ -29,8 +29,8 @@ func (l *Loop) Step(ctx context.Context, worker, last int) (loop.Step, error) {
 			return step, err
 		}
 		if step.Do == loop.Finish && l.github.conclude(ctx, s.Turns, step.End) {
-			// The updates on GitHub may have fetched a person's answer that opens a task again. So the next step is
-			// decided again before the loop ends.
+			// While updating GitHub, ralph may have found a person's answer there that reopens a task. So the next step
+			// is decided again before the loop ends.
 			continue
 		}
 		if step.Do == loop.Idle || step.Do == loop.Finish {

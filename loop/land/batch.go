@@ -10,7 +10,7 @@ import (
 // tree, which still has the task's work. Hold the files lock while using a batch.
 type batch struct {
 	trusted *protect.Trusted
-	// state is the loop's state after the events so far.
+	// state is the loop's state with the batch's events applied to it.
 	state  loop.State
 	events []loop.Event
 }
@@ -27,7 +27,7 @@ func (b *batch) add(events ...loop.Event) {
 	b.events = append(b.events, events...)
 }
 
-// taskFiles returns the trusted task files as they are after the events so far.
+// taskFiles returns the trusted task files as they will be once the batch's events have been recorded.
 func (b *batch) taskFiles() (protect.TaskFiles, error) {
 	_, files, err := b.trusted.Current()
 	if err != nil || files.Goal.List == "" {

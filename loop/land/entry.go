@@ -65,8 +65,8 @@ func (e *entry) add(agents folder.Folder, j loop.Judgement) (err error) {
 func (e *entry) store() (loop.Pins, error) { return e.trusted.Store(e.state.Pins, e.after, e.before) }
 
 // publishEntry applies a change to the task files without making a commit. It stores the changed files as the trusted
-// copies, and returns their checksums. It also writes the files into the user's folder, except that a loop in worktrees
-// leaves the files that git tracks until the next commit.
+// copies, and returns their checksums. It also writes the files into the user's folder. For a loop in worktrees, it
+// writes only the files that git does not track. The next commit updates the tracked ones.
 func (q *Queue) publishEntry(ctx context.Context, e *entry) (loop.Pins, error) {
 	s := e.state
 	var err error

@@ -78,7 +78,7 @@ type Request struct {
 type Setback struct {
 	// Refusal is git's refusal of the commit. The agent sees it as one more red gate.
 	Refusal *loop.GateResult
-	// Cause is what git's output says about the reason for the Refusal.
+	// Cause says why git refused the commit, as far as ralph can tell from git's output.
 	Cause loop.Refusal
 	// Rewrites holds the changes that a git hook has made to the files. The work must pass the gates with these changes
 	// before it can land.

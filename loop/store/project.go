@@ -23,7 +23,7 @@ import (
 	"ralph/loop/secret"
 )
 
-// Options connect a project to the process that has opened it.
+// Options holds what a process supplies when it opens a project: its environment, a logger and a callback for events.
 type Options struct {
 	Getenv func(string) string
 	// Log may be the zero Logger.

@@ -44,8 +44,8 @@ func definitionConcerns(c Change, gates []loop.Gate, gateText string) []string {
 	}
 	gates = append(slices.Clone(gates), loop.Gate{Command: "cd " + proc.Quote("./"+dir) + " && " + usual})
 	before := definitionsIn(c.Path, c.Before, gates)
-	// In the new version of the file, the Makefile's default target is traced as well as the gates. So a target or
-	// variable that the gates have stopped using is not reported as removed if the default target still uses it.
+	// In the new version of the file, the Makefile's default target counts as one more gate. So a target or variable
+	// that the gates have stopped using is not reported as removed if the default target still uses it.
 	after := definitionsIn(c.Path, c.After, append(gates, loop.Gate{Command: "make -f " + proc.Quote(c.Path)}))
 
 	var concerns []string

@@ -194,8 +194,9 @@ func (l *List) withLegalChanges(d *difference, withStatus bool) *List {
 	return l
 }
 
-// applyTo returns a copy of a list's files with the text edits applied and the new tasks added. The task files of the
-// new tasks, and of archived tasks that the edited list depends on, are taken from the agent's copy.
+// applyTo returns a copy of a list's files with the text edits applied and the new tasks added. A new task may be
+// described in a file of its own, and so may an archived task that the edited list depends on. If the list lacks such a
+// file, it is taken from the agent's copy.
 func (d *difference) applyTo(files Files, splices []splice, added []*item) Files {
 	if d.old.add != nil {
 		splices = slices.Concat(splices, d.old.add(added))

@@ -59,9 +59,9 @@ func goFilter(fsys fs.FS, cases, concerned []string, gateText string, environ []
 	return []string{goFlags + "=" + strings.TrimSpace(flags+" -test.run=^("+filter+")$")}
 }
 
-// goSources returns the text of the Go files that `concerned` lists. If one of them has no tests of its own, or affects
-// the tests in other files, the text of all test files in its package is returned too. The parameter `cases` lists all
-// the files that hold tests.
+// goSources returns the text of each Go file in the list `concerned`. If such a file has no tests of its own, or
+// affects the tests in other files, goSources also returns the text of every test file in the same package. It finds
+// those files in `cases`, which lists all the files that hold tests.
 func goSources(fsys fs.FS, cases, concerned []string) (sources []string) {
 	whole := map[string]bool{}
 	for _, file := range concerned {

@@ -20,7 +20,7 @@ import (
 	"ralph/loop"
 )
 
-// Image is what an image says about itself.
+// Image holds the metadata of a container image, as the engine reports it.
 type Image struct {
 	// ID is empty if the engine has no such image.
 	ID   string

@@ -59,8 +59,8 @@ func throughput(j job, flags ...string) func(runner) trial {
 	})
 }
 
-// memory returns a function that makes a trial for a runner. The trial runs the job, and measures the peak resident
-// memory of its largest process, in megabytes.
+// memory returns a function that sets up a memory benchmark for ralph or another loop runner. The benchmark runs the
+// loop that `j` describes, and measures the peak resident memory of its largest process, in megabytes.
 func memory(j job, flags ...string) func(runner) trial {
 	return whole(j, func(p *project, argv []string) float64 {
 		p.run(slices.Concat([]string{"claude", "peak", p.record("peak")}, argv, flags)...)

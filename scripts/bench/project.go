@@ -139,7 +139,7 @@ func (p *project) await(limit time.Duration, done func() bool) bool {
 }
 
 // awaitAgent waits until the stand-in agent's script has started `claude linger agent`, a command that keeps the agent
-// running. It fails the current row or check if that takes more than a minute.
+// running. If that takes more than a minute, it marks the current benchmark as failed.
 func (p *project) awaitAgent(runner *process) {
 	if !p.await(time.Minute, func() bool { return p.alive("agent") }) {
 		p.failf("the agent did not start:\n%s", runner.tail())
