@@ -40,9 +40,9 @@ func withoutFlags(args []string, flags ...string) (rest []string, first string) 
 	return rest, first
 }
 
-// workspaceCommands returns the first words of each shell command that workspace access allows in dir: the gates, the
-// git commands that neither publish nor discard work, and the commands of the project's toolchains. A gate already runs
-// code that the agent wrote, so the toolchains give the agent no new power.
+// workspaceCommands returns the prefixes of the shell commands that an agent with workspace access may run in dir. It
+// allows the gates, the git commands that neither publish nor discard work, and the project's build tools. The build
+// tools add no risk, because a gate already runs code that the agent wrote.
 func workspaceCommands(dir string, gates []string) []string {
 	var gateCommands []string
 	for _, gate := range gates {

@@ -56,12 +56,14 @@ type ampRule struct {
 	Message string `json:"message,omitempty"`
 }
 
-// ampReadSettings returns Amp's settings for read access. Amp reads files only through its shell. So the shell may run
-// a few programs that can only read, with no character that would redirect output or start another program.
+// ampReadSettings returns Amp's settings for read access. Amp needs its shell to read files, so the settings allow a
+// few read-only programs such as cat and grep. They reject a command that has a pipe, a redirection or a second
+// program.
 func ampReadSettings() ampSettings {
 	const readers = "cat|ls|grep|head|tail|wc"
 	reading := ampRule{Tool: "shell_command", Action: "allow"}
-	// The pattern finds the two ends of the whole command with lookarounds, because in Amp ^ and $ match at every line.
+	// The regular expression must match the whole command. It is anchored with lookarounds and not with ^ and $,
+	// because Amp lets those match at the start and end of every line.
 	reading.Matches.Command = `/(?<![\s\S])(` + readers + ")( [^;&|<>$`()" + `\n\r]*)?(?![\s\S])/`
 	rest := ampRule{
 		Tool: "*", Action: "reject",
@@ -81,8 +83,8 @@ func launchAmp(l *launch) {
 		l.add("--plugin-ready-timeout", "60") // Amp must wait for its own plugin, which enforces the permissions.
 	}
 	settings.Disable = l.Permissions.DenyTools
-	// Full access is granted with a flag whenever no tool is denied, because a settings file would replace the user's
-	// own settings.
+	// A settings file from ralph would replace the user's own Amp settings. So ralph grants full access with a flag,
+	// and writes a file only if it has to restrict Amp.
 	if settings.AllowAll && len(settings.Disable) == 0 {
 		l.add("--dangerously-allow-all")
 	} else {

@@ -51,8 +51,8 @@ type Backend struct {
 	// Hosts are the hosts of the CLI's model service and login service.
 	Hosts        []string
 	CustomAgents CustomAgents
-	// ProjectSettings lists the files and folders of a project that can make the CLI run a program. If a sandbox works
-	// directly in the project's folder, ralph undoes any change that the sandbox makes to these paths.
+	// ProjectSettings lists the project's files and folders that configure the CLI and can make it run a program, such
+	// as a hook. If a sandboxed loop works in place, ralph undoes the sandbox's changes to these paths.
 	ProjectSettings []string
 	// Stall is the longest time that a healthy run of the CLI may go without showing progress.
 	Stall time.Duration
@@ -66,9 +66,8 @@ type Backend struct {
 	// accessFlags are the CLI's flags that set its access level. Only ralph may pass these flags, so they are taken out
 	// of the user's arguments. A flag that ends in "=" takes a value.
 	accessFlags []string
-	// shellTool is the CLI's name for its shell tool. shellRule is a format string, such as "Bash(%s *)", for a
-	// permission rule that allows every command which begins with the given words. Both are empty unless workspace
-	// access limits the shell to a list of commands.
+	// shellTool is the CLI's name for its shell tool. shellRule is a format string, such as "Bash(%s *)", that turns a
+	// command prefix into a permission rule. Both are empty if ralph does not give this CLI a list of allowed commands.
 	shellTool, shellRule string
 
 	// launch adds the arguments, variables and temporary files that this CLI needs for one run.

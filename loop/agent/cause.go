@@ -50,9 +50,9 @@ func (b Backend) keyFix() string {
 	return fmt.Sprintf("check %s, or log in with `%s`", b.KeyVariable(), strings.Join(b.Login.Command, " "))
 }
 
-// causes returns the known families of errors. An error belongs to the first family that matches it. The order matters
-// because messages overlap: a service also answers 429 for an account with no credit, the message of a usage limit
-// mentions credits, and a CLI with no network says that it could not log in.
+// causes returns the known families of errors. An error belongs to the first family that it matches, so the order
+// matters. For example, a service may answer 429 when an account has no credit, and that must not be taken for a rate
+// limit.
 func (b Backend) causes() []cause {
 	return []cause{
 		{kind: loop.Denied, fix: fixModel, phrases: []string{
@@ -89,9 +89,8 @@ func (b Backend) causes() []cause {
 			"temporarily limiting requests", "free usage exceeded",
 		}},
 		{kind: loop.Denied, fix: b.loginFix(), phrases: []string{"run /login"}},
-		// A refused API key has a different fix text than a failed login, because the fix text decides whether ralph
-		// starts the CLI again. A login may work after it has been refreshed, but a refused key would only be refused
-		// again.
+		// A rejected API key gets its own advice for the user, keyFix. ralph starts a CLI again if the advice is
+		// loginFix, because a login may work once it is refreshed. A rejected key would only be rejected again.
 		{kind: loop.Denied, fix: b.keyFix(), phrases: []string{
 			"invalid api key", "incorrect api key", "api key not valid", "invalid x-api-key",
 		}},
@@ -132,8 +131,8 @@ func (b Backend) startCauses() []cause {
 			"requires --", "positionals:", "no such agent", "available agents", "trusted directory",
 			"error loading config", "required mcp servers", "invalid flag",
 		}},
-		// These errors get the same fix as a missing CLI, so that ralph waits and starts the CLI again. A CLI lacks
-		// some of its files for a moment while it is being updated.
+		// These errors mean that some of the CLI's own files are missing, which happens for a moment while the CLI is
+		// being updated. They are treated like a missing CLI, so ralph waits and starts the CLI again.
 		{kind: loop.Denied, fix: b.missingFix(), phrases: []string{
 			"cannot find module", "err_module_not_found", "native binary not installed", "missing optional dependency",
 		}},

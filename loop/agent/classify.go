@@ -26,8 +26,8 @@ func (c classifier) classify(status int64, message string) loop.Ending {
 	return c.match(c.backend.causes(), status, message)
 }
 
-// classifyStart returns the ending for the log of a CLI that exited before its model answered. Nothing but the CLI has
-// run by then, so all of the log is the CLI's own words.
+// classifyStart works out from a CLI's log why the CLI exited before its model answered. The whole log can be searched
+// for errors, because no model or tool has written to it yet.
 func (c classifier) classifyStart(log string) loop.Ending {
 	causes := append(c.backend.startCauses(), c.backend.causes()...)
 	ending := c.match(causes, 0, log)
@@ -42,7 +42,8 @@ func (c classifier) classifyStart(log string) loop.Ending {
 	return ending
 }
 
-// match returns the ending of the first cause that fits an error. An error that fits no cause is a crash.
+// match finds the first entry of `causes` that fits an error's HTTP status or message, and returns the run's ending for
+// that cause. If no entry fits, the run counts as crashed.
 func (c classifier) match(causes []cause, status int64, message string) loop.Ending {
 	message = excerpt(strings.TrimSpace(message), loop.MaxMessage)
 	lower := strings.ToLower(strings.ReplaceAll(message, "’", "'"))
@@ -61,9 +62,9 @@ func (c classifier) match(causes []cause, status int64, message string) loop.End
 	return loop.Ending{Kind: loop.Crashed, Detail: detail}
 }
 
-// withResetTime returns the ending of a rate limit with the time at which the limit ends, if that time is known. If the
-// account has run out of credit and the time is known, the ending becomes a rate limit too, because waiting cures it.
-// Every other ending is returned unchanged.
+// withResetTime records in a run's ending when the rate limit will end. If the run ended for lack of credit, the ending
+// is changed to a rate limit, because the credit returns at resetsAt. Any other ending is returned unchanged, and so is
+// every ending if resetsAt is zero.
 func withResetTime(ending loop.Ending, resetsAt time.Time) loop.Ending {
 	if resetsAt.IsZero() || ending.Kind != loop.Limited && ending.Fix != fixCredit {
 		return ending

@@ -200,7 +200,8 @@ func routeClaude(r *router) {
 	case slices.ContainsFunc(userSettings, hasKeyHelper):
 		r.refuse("a key from a command", "apiKeyHelper, while ANTHROPIC_API_KEY is not set")
 	case r.anySet(r.backend.Credentials()...):
-		// No variable holds an API key, so the credential is the token of a subscription.
+		// The user has set the token of a subscription, and no API key. Unlike a key, such a token is passed into the
+		// sandbox as it is.
 		r.forward(r.backend.Credentials()...)
 		r.route.Hosts = r.backend.Hosts
 	default:

@@ -18,8 +18,9 @@ type claudeParser struct {
 	// replyIDs holds the ids of the latest replies, so that no reply's usage is counted twice. A reply arrives as one
 	// event for each of its blocks, and each of those events repeats the reply's usage.
 	replyIDs []string
-	// countedOutput is the number of output tokens that the event at the start of the main agent's current reply gave.
-	// Those tokens have been added to the usage already, so they are subtracted from the reply's final count.
+	// countedOutput is how many output tokens of the main agent's current reply have been counted already. Claude Code
+	// reports a first count when a reply starts and a total when it ends, so countedOutput is subtracted from that
+	// total.
 	countedOutput int64
 	// apiError is the error code in the latest "assistant" event, if that event had one. It helps to classify the
 	// "result" event that follows.
@@ -182,7 +183,8 @@ func claudeToolResults(c *jsonCursor) (results []claudeToolResult) {
 	return results
 }
 
-// readClaudeBlock reads the block of a message at the cursor. The id is empty if the block is not a tool's result.
+// readClaudeBlock reads one content block of a message, starting at the cursor. If the block is not the result of a
+// tool call, the returned id is empty.
 func readClaudeBlock(c *jsonCursor) (result claudeToolResult) {
 	for key := range c.keys {
 		switch key {
@@ -229,9 +231,8 @@ func (p *claudeParser) readSystem(e jsonValue) {
 	case "thinking_tokens", "task_progress":
 		p.onProgress()
 	case "api_retry":
-		// ralph allows the CLI many retries here, even at a rate limit, and waits for the CLI to give up by itself.
-		// Claude Code limits its own retries, and its "result" event explains the error better than a retry notice
-		// does.
+		// Claude Code is retrying a failed request. ralph allows it many retries, even at a rate limit, because Claude
+		// Code gives up by itself and then prints a "result" event that explains the error better.
 		status := e.get("error_status")
 		message := "the connection failed"
 		if status != "" {

@@ -125,8 +125,8 @@ func gitDirs(root string) []string {
 	}
 	shared := resolve(dir, string(readSmall(filepath.Join(dir, "commondir"))))
 
-	// A folder is returned only if it has a HEAD file, as every git folder does, because an agent could have written
-	// the files that name these folders.
+	// The paths `dir` and `shared` may come from files that an agent can edit. So each is returned only if it holds a
+	// HEAD file, as every git folder does.
 	lacksHead := func(dir string) bool { return len(readSmall(filepath.Join(dir, "HEAD"))) == 0 }
 	return slices.DeleteFunc(slices.Compact([]string{dir, shared}), lacksHead)
 }
@@ -205,8 +205,9 @@ func newCodexParser(t *transcript) func(jsonValue) {
 	}
 }
 
-// readCodexError reports a retry if message is a notice such as "Reconnecting... 2/5 (why)". If the notice has no count
-// such as "2/5", the retry is reported as endless, because Codex would go on retrying for ever.
+// readCodexError reads an error message of Codex, and tells the transcript if Codex is retrying a request. A message
+// such as "Reconnecting... 2/5 (why)" means a limited number of retries. Without a count such as "2/5", Codex would
+// retry for ever.
 func readCodexError(t *transcript, message string) {
 	notice, why, _ := strings.Cut(strings.TrimSuffix(message, ")"), "(")
 	if !strings.HasPrefix(notice, "Reconnecting") {
@@ -219,9 +220,9 @@ func readCodexError(t *transcript, message string) {
 	}
 }
 
-// parseCodexLog reads a line of Codex's log, and reports a retry if an outage kept Codex from refreshing its login.
-// Codex prints no event for minutes in that case, so only the log shows the outage. The line is ignored once the model
-// has answered.
+// parseCodexLog looks in a line of Codex's log for an outage that keeps Codex from refreshing its login, and reports it
+// to the transcript as a retry. Codex prints no event for minutes during such an outage. Once the model has answered,
+// parseCodexLog does nothing.
 func parseCodexLog(t *transcript, line string) {
 	_, why, found := strings.Cut(line, "Failed to refresh token: ")
 	if found && !t.worked && t.classifier.classify(0, why).Kind == loop.Outage {

@@ -120,8 +120,8 @@ func copilotAllowRules(l *launch) []string {
 		if strings.ContainsAny(command, "=,()") {
 			continue
 		}
-		// The command is cut to its first two words, because a rule of Copilot's can name only a program, and a
-		// subcommand if Copilot knows the program.
+		// Only the first two words of an allowed command go into the rule, because Copilot's rules can name at most a
+		// program and its subcommand.
 		words := strings.Fields(command)
 		rules = append(rules, fmt.Sprintf(copilot().shellRule, strings.Join(words[:min(len(words), 2)], " ")))
 	}
@@ -131,9 +131,10 @@ func copilotAllowRules(l *launch) []string {
 	return unique(rules)
 }
 
-// copilotExactCommands returns the commands that ralph's hook approves exactly as they are written. Copilot's allow
-// rules cannot be that exact: a rule that covers "sh test.sh" or "make lint" would cover every use of the program. A
-// hook's approval overrides the deny rules, so if the user has given a deny rule, only the gates' commands are
+// copilotExactCommands returns the shell commands that ralph approves through a hook, by exact match. The hook is
+// needed because Copilot's own rules cannot allow "make lint" without allowing every use of make.
+//
+// A hook's approval overrides deny rules. So if the user has given any deny rule, only the gates' commands are
 // returned.
 func copilotExactCommands(l *launch) []string {
 	commands := slices.Clone(l.Gates)

@@ -18,8 +18,8 @@ const (
 	exitSignalled     = 128
 )
 
-// ending decides how the run ended. It returns the result of chooseEnding, except that a login which fails after the
-// model has already answered is treated as an outage.
+// ending decides how the run ended. If the CLI's login failed after the model had already answered, the run counts as
+// ended by an outage. In every other case chooseEnding decides.
 func (t *transcript) ending(exit proc.Exit) loop.Ending {
 	ending := t.chooseEnding(exit)
 	if t.worked && ending.Fix == t.backend.loginFix() {
@@ -30,8 +30,9 @@ func (t *transcript) ending(exit proc.Exit) loop.Ending {
 	return ending
 }
 
-// chooseEnding decides which of three things ended the run: the outcome that the CLI reported, the error that the CLI
-// was retrying, or the reason for which ralph stopped the CLI. If there is none of these, it goes by the exit status.
+// chooseEnding works out how the run ended. It chooses between the outcome that the CLI reported, an error that the CLI
+// was still retrying, and ralph's own reason for stopping the CLI. If none of these exists, the CLI's exit status
+// decides.
 func (t *transcript) chooseEnding(exit proc.Exit) loop.Ending {
 	reason := t.watchdog.reason.Load()
 	halted := reason != nil && exit.Stopped
@@ -41,8 +42,8 @@ func (t *transcript) chooseEnding(exit proc.Exit) loop.Ending {
 		// work is done by then.
 		return t.reported
 	case kind != "" && (!halted || reason.Kind == loop.Stalled && kind != loop.Crashed):
-		// The run ends with the error that the CLI reported. If ralph stopped the CLI, this case applies only if the
-		// CLI had stalled and the error is not a crash. A crash is excluded because a CLI reports being interrupted as
+		// The CLI reported an error, and then either exited or hung until ralph stopped it. That error is the run's
+		// ending. If ralph stopped the CLI, a reported crash does not count, because a CLI reports being interrupted as
 		// a crash.
 		return t.reported
 	case t.retrying.Kind != "" && (!halted || t.retrying.Kind.Transient()):

@@ -6,8 +6,8 @@ import "sync"
 // is room, so that memory stays bounded.
 const maxQueuedEvents = 256
 
-// eventQueue passes events in order to a function, on a goroutine of its own. Masking and drawing an event take about
-// half as long as parsing it, so doing them beside the parsing lets ralph read heavy output sooner.
+// eventQueue passes an agent's events, in order, to the function that displays them. That function runs on its own
+// goroutine, so that the parser can read on while an event is being displayed.
 type eventQueue struct {
 	events  chan Event
 	showing sync.WaitGroup

@@ -76,8 +76,8 @@ func launchGemini(l *launch) {
 	l.setenv("GEMINI_DEBUG_LOG_FILE", log)
 	l.afterExit = func(t *transcript) { explainGeminiLogin(t, log) }
 
-	// Below full access, --skip-trust makes Gemini CLI ignore the project's settings, because an agent could have
-	// written those settings in an earlier iteration.
+	// Unless the agent has full access, ralph passes --skip-trust, which makes Gemini CLI ignore the project's
+	// settings. An agent could have written those settings in an earlier iteration.
 	switch l.access {
 	case loop.AccessRead:
 		l.add("--skip-trust")
@@ -230,8 +230,8 @@ func writeGeminiSettings(l *launch, userHome string) {
 // geminiParser reads the events of Gemini CLI.
 type geminiParser struct {
 	*transcript
-	// reply collects what the agent has said since its last tool call. The text arrives in pieces, and the result does
-	// not repeat it.
+	// reply collects what the agent has said since its last tool call. Gemini CLI prints that text in pieces, and does
+	// not repeat it in its final "result" event.
 	reply *messageBuffer
 	// lastError is the message of the latest error event.
 	lastError string

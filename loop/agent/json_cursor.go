@@ -69,7 +69,8 @@ func (c *jsonCursor) take(bracket byte) bool {
 	return true
 }
 
-// skipIfAt skips one value if the cursor has not moved since the given number of bytes were left to read.
+// skipIfAt skips the value at the cursor if nobody has read it. The parameter `unread` is the length that c.rest had
+// when the cursor reached that value.
 func (c *jsonCursor) skipIfAt(unread int) {
 	if len(c.rest) == unread {
 		c.value()

@@ -40,9 +40,8 @@ func (s *lineSplitter) add(part []byte) {
 		return
 	}
 	if size > longLine && cap(s.pending) < maxLine {
-		// A long line gets one buffer of the largest size, because growing the buffer step by step would take several
-		// times the memory of the line. The large buffer takes less, since the system provides only the pages that are
-		// written to.
+		// The buffer of a long line is grown to maxLine in one step. That uses less memory than growing it many times,
+		// because the operating system allocates only the pages that are written to.
 		s.pending = append(make([]byte, 0, maxLine), s.pending...)
 	}
 	s.pending = append(s.pending, part...)

@@ -26,8 +26,8 @@ type mcpEntry struct {
 	URL     string            `json:"url,omitempty"`
 	Headers map[string]string `json:"headers,omitempty"`
 
-	// Each of the remaining fields is understood by only one CLI. It lets that CLI's agent use the server's tools from
-	// the start of the run.
+	// AlwaysLoad is for Claude Code, Trust for Gemini CLI, Exposure for pi, and Tools for Copilot. Each lets that CLI's
+	// agent use the server's tools from the start of the run.
 	AlwaysLoad bool     `json:"alwaysLoad,omitempty"`
 	Trust      bool     `json:"trust,omitempty"`
 	Exposure   string   `json:"exposure,omitempty"`

@@ -13,12 +13,14 @@ const (
 	plainOutputKept = 64 << 10
 )
 
-// messageBuffer keeps the end of an agent's final message, which arrives in pieces. A promise is not a claim if it is
-// inside a code fence, or inside a copy of the prompt that the agent printed. The buffer drops the start of a long
-// message in such a way that a quoted promise does not become a claim.
+// messageBuffer collects an agent's final message, which arrives in pieces. If the message grows too long, the buffer
+// drops its start.
+//
+// A promise does not count as a claim if it is only quoted, in a code fence or in a copy of the prompt. The buffer
+// makes sure that dropping text never turns such a quotation into a claim.
 type messageBuffer struct {
 	prompt []byte
-	// keep is how many bytes remain when the start of the text is dropped.
+	// keep is about how many bytes at the end of the message are kept when the buffer drops the message's start.
 	keep int
 	text []byte
 }
@@ -41,9 +43,9 @@ func (m *messageBuffer) write(p []byte) {
 
 // dropStart shortens the text to about m.keep bytes.
 func (m *messageBuffer) dropStart() {
-	// Complete copies of the prompt are removed from the text first, because such a copy can neither hold a claim nor
-	// open a code fence. A copy that is still arriving is never cut, because it is shorter than the part of the text
-	// that is kept.
+	// If the agent has echoed its prompt, each complete copy is removed before the message is shortened. Nothing in
+	// such a copy counts as a claim or as a code fence. A copy that is still arriving stays whole, because m.keep
+	// exceeds the prompt's length.
 	if len(m.prompt) > 0 && bytes.Contains(m.text, m.prompt) {
 		m.text = append(m.text[:0], bytes.ReplaceAll(m.text, m.prompt, []byte{'\n'})...)
 	}
@@ -52,8 +54,7 @@ func (m *messageBuffer) dropStart() {
 		return
 	}
 
-	// If the cut falls inside a line, "> " is put before the rest of that line, so that the rest cannot pass for a line
-	// of its own.
+	// If the start of a line is dropped, "> " is put in its place, so that the rest is not mistaken for a whole line.
 	lead := "> "
 	if end := bytes.LastIndexByte(m.text[:cut], '\n'); end > cut/2 {
 		cut = end + 1

@@ -237,14 +237,14 @@ func (p *opencodeParser) readStepFinish(part jsonValue) {
 
 	switch part.get("reason").text() {
 	case "stop":
-		// OpenCode has no event for the end of a run, and may still compact its context and go on. So it gets more
-		// time to exit than other CLIs.
+		// The model has stopped, so the run is taken as finished. OpenCode has no event that confirms this, and may
+		// still compact its context and go on. So ralph waits longer for OpenCode to exit than for other CLIs.
 		p.onFinish()
 		p.watchdog.restart(rateLimitWait)
 	case "unknown":
-		// The reply was cut short, and OpenCode would retry it for ever. The parser keeps its own count of these
-		// retries and copies it to the transcript. The transcript's own count would not grow, because the text of each
-		// try looks like progress and resets that count.
+		// The model's reply was cut short, and OpenCode would retry for ever. The transcript resets p.retries whenever
+		// the model writes text, which it does in every try. So the tries are counted in p.cutShort, and p.retries is
+		// restored from that count.
 		p.retries = p.cutShort
 		p.cutShort++
 		p.onEndlessRetry("the model's stream ended without a finish reason")

@@ -81,13 +81,13 @@ func (o *output) readEventLine(line []byte) {
 	t := o.transcript
 	switch {
 	case t.reported.Kind == loop.Finished && t.watchdog.reason.Load() != nil:
-		// The line is ignored. The CLI has given its result and ralph has then stopped it for not exiting, so whatever
-		// it still prints is about being stopped.
+		// The CLI has reported success but did not exit, so ralph has stopped it. Any further output is only about
+		// being stopped, and is ignored.
 	case line[0] == '{' && line[len(line)-1] == '}':
 		o.parse(borrowJSON(line))
 	case !t.worked:
-		// Plain text from before the model's first answer is added to the log, because some CLIs report a failure to
-		// start that way on standard output.
+		// The line is not JSON, and the model has not answered yet. The line is kept with the CLI's standard error,
+		// because some CLIs print their start-up errors on standard output.
 		text := string(line[:min(len(line), maxText)])
 		_, _ = fmt.Fprintln(&t.log, text)
 		if t.backend.parseLog != nil {

@@ -48,8 +48,8 @@ func launchPi(l *launch) {
 	l.addOption("--thinking", l.Agent.Effort)
 	if l.access == loop.AccessRead {
 		l.add("--tools", "read,grep,find,ls", "--no-mcp", "--no-approve")
-		// These flags are removed from the user's arguments. Those arguments come last on the command line, so the
-		// flags would override read access.
+		// The user may not pass --tools or --approve to an agent with read access. The user's arguments come last on
+		// the command line, so they would override ralph's restrictions.
 		l.Agent.Args, _ = withoutFlags(l.Agent.Args, "--tools=", "-t=", "--approve", "-a")
 	}
 

@@ -81,9 +81,9 @@ type storedKey struct {
 	Type string `json:"type"`
 }
 
-// routeProviders gives the sandbox a credential for each provider that the loop's agents use, and returns the names of
-// the providers for which it found a credential. It makes [Backend.Route] fail if a provider is unknown to ralph, or
-// has an address or a key in the CLI's settings.
+// routeProviders gives the sandbox a credential for each model provider that the loop's agents use. It returns the
+// names of the providers that have one. [Backend.Route] fails if ralph does not know a provider, or if the CLI's
+// settings give a provider a custom address or key.
 func (r *providerRouter) routeProviders() (used []string) {
 	r.forwardSettings()
 	r.storedKeys = map[string]storedKey{}
@@ -111,8 +111,9 @@ func (r *providerRouter) routeProviders() (used []string) {
 	return used
 }
 
-// chosenProviders returns the providers that the loop's agents name in their models or arguments. For an agent that
-// names none, it returns the default provider, or every available provider if there is no default.
+// chosenProviders returns the names of the model providers that the loop's agents use. An agent chooses one with
+// --provider, or with a model of the form PROVIDER/MODEL. Otherwise it gets the default provider, or all the available
+// providers if there is no default.
 func (r *providerRouter) chosenProviders() (names []string) {
 	agents := r.user.Agents
 	if len(agents) == 0 {
@@ -137,9 +138,9 @@ func (r *providerRouter) chosenProviders() (names []string) {
 	return names
 }
 
-// availableProviders returns the providers that have a credential in the environment. If there are none, it returns the
-// providers in the CLI's stored login. It makes [Backend.Route] fail if it has to use that login and the login holds
-// more than one provider.
+// availableProviders returns the model providers that have a credential in the environment. If there are none, it
+// returns the providers in the CLI's login file. If that file then names more than one, [Backend.Route] fails and asks
+// the user to choose.
 func (r *providerRouter) availableProviders() (names []string) {
 	for _, p := range providers() {
 		if r.anySet(p.keyVariables...) || p.name == "anthropic" && r.anySet(r.backend.Tokens...) {

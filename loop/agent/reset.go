@@ -75,8 +75,9 @@ func (s statedTime) resolve(now time.Time) time.Time {
 		return time.Time{}
 	}
 
-	// If the time is well in the past, the notice must mean the next day or the next year. A time that has only just
-	// passed is left as it is, because notices leave out the seconds and clocks differ a little.
+	// A rate-limit notice may leave out the date or the year. If the stated time then lies well in the past, the notice
+	// must mean the next day or the next year. A time that has only just passed is kept, because notices omit the
+	// seconds and clocks differ a little.
 	switch past := now.Sub(at); {
 	case s.month == "" && past > time.Hour:
 		return at.AddDate(0, 0, 1)

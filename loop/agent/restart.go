@@ -19,9 +19,9 @@ const (
 	updateRestarts = 6
 )
 
-// allowedRestarts returns how many times the CLI may be started again after a run with this result. The number is zero
-// if the agent has done or spent anything. Otherwise it is above zero only if the CLI was missing, could not start or
-// could not log in, because those faults often go away by themselves.
+// allowedRestarts returns how many times the CLI may be started again after a run with the result r. Restarts are
+// allowed only if the CLI was missing, could not start or could not log in, because those faults often go away by
+// themselves. None is allowed once the agent has done or spent anything.
 func (b Backend) allowedRestarts(r Result) int {
 	if r.Ending.Kind != loop.Denied || r.Worked {
 		return 0

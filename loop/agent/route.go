@@ -9,9 +9,9 @@ import (
 	"ralph/loop/jsontext"
 )
 
-// Route says how a CLI in a sandbox, which has none of the user's files, reaches the model provider that the user
-// chose. Real API keys are only in Keys, and every other field holds a placeholder wherever a key would be. The token
-// of a subscription is not an API key, so Env may hold a real token.
+// Route holds what an agent CLI in a sandbox needs in order to reach the user's model provider. Real API keys are only
+// in the field Keys, and the other fields hold placeholders for them. The token of a subscription gets no placeholder,
+// so Env may hold a real token.
 type Route struct {
 	// Env holds the CLI's variables, as NAME=value.
 	Env []string
@@ -70,7 +70,8 @@ type Choice struct {
 type Key struct {
 	Secret, Placeholder string
 	URL                 *url.URL
-	// Opaque says that ralph does not know the service's API, and so cannot tell which requests need the key.
+	// Opaque is true if ralph does not know the API of the service that this key is for. ralph then cannot tell which
+	// requests need the key.
 	Opaque bool
 }
 

@@ -55,8 +55,8 @@ func (r *router) forward(names ...string) {
 	}
 }
 
-// forwardSettings gives the CLI in the sandbox the variables in [Backend.Settings]. It leaves out those that hold an
-// address, because [router.serviceURL] checks an address before it passes it on.
+// forwardSettings passes the environment variables in [Backend.Settings] on to the CLI in the sandbox. It skips those
+// whose names end in _URL, because [router.serviceURL] must check each URL first.
 func (r *router) forwardSettings() {
 	isAddress := func(name string) bool { return strings.HasSuffix(name, "_URL") }
 	r.forward(slices.DeleteFunc(slices.Clone(r.backend.Settings), isAddress)...)
@@ -92,7 +92,8 @@ func (r *router) serviceURL(variable, standard string) *url.URL {
 	return address
 }
 
-// hideKey adds an API key for a service to the route, and returns the placeholder that the sandbox gets instead.
+// hideKey records the API key `secret` of a service in [Route.Keys]. It returns a placeholder, which the sandbox gets
+// in place of the real key.
 func (r *router) hideKey(secret string, service *url.URL) string {
 	key := Key{Secret: strings.TrimSpace(secret), URL: service}
 	key.Placeholder = r.user.Hide(key.Secret)
@@ -124,8 +125,9 @@ func (r *router) markKeysOpaque() {
 	}
 }
 
-// useSubscription gives the sandbox the named entries of the stored login, and lets it reach the subscription's hosts.
-// If the login has none of the entries, useSubscription does nothing and returns false.
+// useSubscription lets the sandbox use the user's subscription. The sandbox gets the top-level JSON keys `entries` of
+// the CLI's login file, and may reach `hosts`. If the file has none of those keys, useSubscription does nothing and
+// returns false.
 func (r *router) useSubscription(hosts []string, entries ...string) (found bool) {
 	login := r.storedLogin()
 	for _, entry := range entries {

@@ -28,9 +28,8 @@ func ShellFor(req Request) Shell {
 	return shell
 }
 
-// stallFor returns how long a run may go without progress. Unless the user has chosen that time, it is at least three
-// times as long as the slowest gate. One shell command may take two thirds of the result, which is then at least twice
-// as long as that gate.
+// stallFor returns how long a run may go without progress before ralph stops it. Unless the user has set that limit, it
+// is at least three times the duration of the slowest gate, so that the agent has time to run the gates.
 func (b Backend) stallFor(req Request) time.Duration {
 	return cmp.Or(req.Stall, max(b.Stall, 3*req.GateTime))
 }

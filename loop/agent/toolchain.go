@@ -148,8 +148,8 @@ func fileNames(dirs []string) []string {
 	return names
 }
 
-// scriptCommands returns a command for each script in package.json that is a variant of an allowed script. For example,
-// it returns "npm run lint:fix" if "npm run lint" is allowed.
+// scriptCommands finds the scripts in package.json whose names extend the name of an allowed script, and returns the
+// commands that run them. For example, it returns "npm run lint:fix" if `allowed` holds "npm run lint".
 func scriptCommands(dirs, allowed []string) []string {
 	// A script is allowed only if its name consists of these characters, because other characters could have a special
 	// meaning in a CLI's permission rules.

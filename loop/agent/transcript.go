@@ -13,9 +13,9 @@ import (
 )
 
 const (
-	// maxRetries is how many times in a row a CLI may retry a failed request by itself, unless maxReconnections
-	// applies. A few quick retries let the agent keep its context through a short fault. Longer waits are left to the
-	// loop.
+	// maxRetries is the usual limit on how many times in a row a CLI may retry a failed request before ralph stops it.
+	// A few quick retries let the agent keep its context through a short fault. After a longer fault, the loop does the
+	// waiting.
 	maxRetries = 2
 	// maxReconnections is how many times in a row a CLI may reconnect. It is above every CLI's own limit, so it stops
 	// only a CLI that has been set up to retry for ever.
@@ -85,7 +85,7 @@ func (t *transcript) emit(e Event) {
 	}
 }
 
-// onText reports words of the agent, whether or not they are its final message.
+// onText passes text that the agent has written on for display. The text need not be the agent's final message.
 func (t *transcript) onText(text string) {
 	t.onProgress()
 	if strings.TrimSpace(text) != "" {
@@ -179,9 +179,9 @@ func (t *transcript) onEndlessRetry(message string) {
 	t.onRetry(t.classifier.classify(0, message), maxRetries)
 }
 
-// onBoundedRetry reports an error that the CLI retries only a fixed number of times. After a rate limit or a refusal,
-// ralph still stops the run after a few retries. After any other error, such as a lost connection, ralph allows up to
-// maxReconnections retries, because the CLI keeps the agent's context and may change to another transport.
+// onBoundedRetry reports an error that the CLI will retry a limited number of times. If the error is [loop.Limited] or
+// [loop.Denied], ralph stops the run after maxRetries. For any other error, such as a lost connection, it allows
+// maxReconnections, because the CLI may recover without losing the agent's context.
 func (t *transcript) onBoundedRetry(status int64, message string) {
 	failure := t.classifier.classify(status, message)
 	if failure.Kind == loop.Limited || failure.Kind == loop.Denied {

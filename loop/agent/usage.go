@@ -9,9 +9,11 @@ func splitInput(counted loop.Usage) loop.Usage {
 	return counted
 }
 
-// replyMeter finds the costliest reply of the model in a run.
+// replyMeter tracks the tokens and the cost of each reply of the model during a run, in order to find the most
+// expensive reply.
 type replyMeter struct {
-	// checksEachReply says that the run's spending is checked after each reply, and not only at the end.
+	// checksEachReply is true if the CLI reports or limits its spending reply by reply. If it is false, no costliest
+	// reply is worked out.
 	checksEachReply bool
 	// current is the usage of the latest reply.
 	current   loop.Usage
@@ -20,8 +22,8 @@ type replyMeter struct {
 	maxWeight, totalWeight float64
 }
 
-// add records the usage in `more`. If that usage counts a model call in Turns or has a cost, it belongs to a new reply.
-// Otherwise it is added to the latest reply.
+// add records more tokens or cost that the CLI has reported. If more.Turns or more.CostUSD is set, that usage begins a
+// new reply of the model. Otherwise it belongs to the latest reply.
 func (m *replyMeter) add(more loop.Usage) {
 	if more.Turns > 0 || more.CostUSD != nil {
 		m.current = loop.Usage{}
@@ -39,8 +41,9 @@ func priceWeight(u loop.Usage) float64 {
 	return float64(u.Input) + float64(u.CacheRead)/10 + 1.25*float64(u.CacheWrite) + 5*float64(u.Output)
 }
 
-// costliestOf returns the highest cost and the most tokens of one reply, given the usage of the whole run. It returns
-// zero for a CLI that reports its usage only for the whole run.
+// costliestOf returns the highest cost and the highest token count of any single reply of the model. Figures that the
+// CLI did not give for each reply are estimated from `run`, the usage of the whole run. The result is zero unless
+// m.checksEachReply is set.
 func (m *replyMeter) costliestOf(run loop.Usage) loop.Budget {
 	costliest := m.costliest
 	switch {

@@ -22,8 +22,8 @@ type watchdog struct {
 	stop context.CancelFunc
 	// restarted tells the watching goroutine to count the silence from zero again.
 	restarted atomic.Bool
-	// shortLimit is a second limit on how long the run may be silent, as a time.Duration. It applies until the next
-	// call of restart. Zero means that there is no such limit.
+	// shortLimit is a time.Duration for which the CLI may stay silent, such as while ralph waits for it to exit. It
+	// applies in addition to the usual limit on silence, until the next call of restart. Zero turns it off.
 	shortLimit atomic.Int64
 	// reason says why ralph stopped the run. It is nil if ralph has not stopped the run.
 	reason atomic.Pointer[loop.Ending]

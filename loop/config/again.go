@@ -12,12 +12,12 @@ type Typed struct {
 	Word string `json:"word"`
 }
 
-// Typed returns the settings that the user gave as command-line flags, and the absolute path of any file that --config
-// or RALPH_CONFIG names. [LoadAgain] can apply them again later.
+// Typed returns the settings that the user gave as command-line flags, so that [LoadAgain] can apply them later. If
+// --config or RALPH_CONFIG names a file, the result includes a --config flag with that file's absolute path.
 func (from Sources) Typed() []Typed { return from.typedOf(func(row) bool { return true }) }
 
-// lasting returns the user's flags that must be stored for a later process of the same loop. It leaves out the flags of
-// limits, because the loop's contract records the limits.
+// lasting returns the command-line flags that ralph stores so that it can apply them again when the loop resumes. It
+// leaves out the flags that set limits, because the loop's contract records the limits.
 func lasting(from Sources) []Typed { return from.typedOf(func(r row) bool { return !isLimit(r) }) }
 
 func (from Sources) typedOf(wanted func(row) bool) []Typed {

@@ -70,14 +70,14 @@ func (d *draft) borrowVariable(s spelling.Spelling, name, value, backend string)
 	if key == KeyFallback {
 		text = backend + ":" + value
 	}
-	// A limit of 0 is refused because it is ambiguous. To ralph it means no limit, while to the other tool it means
-	// that nothing may be spent.
+	// A limit of 0 iterations or 0 dollars in another tool's variable is refused as ambiguous. ralph would read it as
+	// no limit, while that tool reads it as allowing nothing.
 	if amount, ok := parseAmount(value); ok && amount == 0 && slices.Contains([]Key{KeyIterations, KeyCost}, key) {
 		return loop.Problemf("%s=0 may mean nothing at all or no limit", name).
 			Fix("unset it, or write %s 0 for no limit", loop.Term("--"+d.row(key).names()[0]))
 	}
-	// The value is recorded with layerUser, although any layer above layerDefault would do. Every other source of
-	// settings has been read already, so the layer only has to show that the setting is not at its default.
+	// A setting from another tool's variable is recorded with the precedence layerUser, only to mark it as no longer at
+	// its default. The exact precedence does not matter, because all other sources have been read already.
 	d.source = Source{Name: name, Layer: layerUser}
 	if err := d.set(d.row(key), word(text)); err != nil {
 		return loop.Problemf("%s stands for %s, and %v", name, key, err).Fix("change or unset it")
@@ -95,9 +95,9 @@ func (s *Settings) Forget(key Key) {
 	}
 }
 
-// rebaseOnFile treats the paths in the [prd] section of the file f as relative to that file's folder, and rewrites them
-// to start at the project's root. It does so only if the task list exists in that folder and not at the root. This is
-// for users of the tool taberoajorge/ralph, which keeps its ralph.toml beside the list.
+// rebaseOnFile supports projects that keep ralph.toml and the task list together in a subfolder, as the tool
+// taberoajorge/ralph does. If the task list that the configuration file f names exists beside f, and not at the
+// project's root, rebaseOnFile puts f's folder before the paths in f's [prd] section.
 func (d *draft) rebaseOnFile(f file) {
 	absolute, _ := filepath.Abs(f.path)
 	folder, isInside := inside(d.dir, resolved(filepath.Dir(absolute)))

@@ -91,8 +91,8 @@ func (doc Document) With(key Key, value string) (Document, error) {
 	return doc.checked(key, put(doc.text, section, leaf, literal))
 }
 
-// WithGates returns a copy of the document in which each gate is replaced by the gate at the same index in `gates`. A
-// gate with no command removes the document's gate at that index. Any gates beyond the document's last gate are added.
+// WithGates returns a copy of the document with its gates edited. gates[i] replaces the document's gate number i, or
+// removes that gate if gates[i] has no command. Any further entries are appended as new gates.
 func (doc Document) WithGates(gates []loop.Gate) (Document, error) {
 	text, old := doc.text, doc.Gates()
 	hasTables := slices.ContainsFunc(statements(text), func(s statement) bool { return s.path == "gate.0" })
@@ -123,9 +123,9 @@ func (doc Document) WithGates(gates []loop.Gate) (Document, error) {
 	return doc.checked(KeyGates, text)
 }
 
-// checked returns a copy of the document that holds `text`, the result of editing the setting `key`. It returns an
-// error if the edit broke the file, or if an edit of any setting but the gates had no effect. Either can happen when
-// the key is inside an inline table.
+// checked returns a copy of the document with the new `text`, which comes from editing the setting `key`. It returns an
+// error if the new text is not valid. Unless `key` is KeyGates, it also returns an error if the text has not changed.
+// Both can happen when the key is in an inline table.
 func (doc Document) checked(key Key, text string) (Document, error) {
 	edited := doc
 	edited.text = text
@@ -147,8 +147,8 @@ func tomlString(text string) string {
 
 // statement is one entry of a TOML text: either a table's header, or a key with its value.
 type statement struct {
-	// path is the statement's whole dotted key, in lower case. For example, the path of the second [[gate]] header is
-	// "gate.1". table is the path of the table that the statement belongs to.
+	// path is the statement's full dotted key in lower case, and table is the path of the TOML table that the statement
+	// belongs to. Repeated tables are numbered from 0, so the second [[gate]] has the path "gate.1".
 	path, table string
 	// start and end are the byte offsets in the text at which the statement's lines begin and end. valueStart and
 	// valueEnd are the offsets of its value.

@@ -20,8 +20,8 @@ type field struct {
 	// show returns a scalar's value in the form that decode accepts. For a list it returns "".
 	show func() string
 
-	// repeats is true if the setting is a list, so that its flag may be given more than once. The field splits is true
-	// if one use of the flag can give several items, separated by commas.
+	// repeats is true if the setting is a list, so that its flag may be given more than once. splits is true if the
+	// flag's value is split into items at commas.
 	repeats, splits bool
 	// adds is true if each source of settings adds its items to the list. Otherwise the source with the highest
 	// precedence replaces the list.
@@ -89,8 +89,8 @@ func union(target *[]string, t valueType[string]) field {
 	})
 }
 
-// then returns a copy of f that calls the function `merge` each time it has decoded a value from a file, a flag or a
-// variable. The copy has `adds` set, which says that each of those sources adds to the setting and does not replace it.
+// then returns a copy of the field f that calls `merge` after it decodes each value. The copy is marked as a setting to
+// which every file, flag and variable adds items, instead of replacing the earlier ones.
 func (f field) then(merge func()) field {
 	decode := f.decode
 	f.adds = true
@@ -173,8 +173,8 @@ func walk(table *node, prefix string, rows []row, visit func(row, *node) error) 
 	return nil
 }
 
-// record decodes the entries of a table into Go variables. Each entry is decoded by the element of `rows` that has the
-// same key.
+// record decodes a table from a configuration file into Go variables. Each element of `rows` describes one key that the
+// table may have, and stores that key's value.
 func record(table *node, rows []row) error {
 	return walk(table, "", rows, func(r row, value *node) error { return r.decode(value) })
 }

@@ -100,8 +100,8 @@ func (r row) letter() string {
 
 func (r row) negated() bool { return strings.HasPrefix(r.flags, "no-") && r.key != keyNoGate }
 
-// defaultText returns the default value that the help text shows for a setting, or "" if it shows none. It takes the
-// setting's current value for the default, so r must come from a [newDraft] into which no settings have been read yet.
+// defaultText returns the default value that the help text shows for the setting r, or "" if it shows none. It reads
+// the setting's current value, so it must be called before any flag, variable or file has changed that value.
 func (r row) defaultText() string {
 	if shown := r.show(); !r.noDefault && !slices.Contains([]string{"0", "0s", "false", "map[]"}, shown) {
 		return shown
@@ -173,9 +173,9 @@ func variable(flag string) string {
 	return "RALPH_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
 }
 
-// lookup returns the value of the environment variable RALPH_<NAME> for a flag. A loop sets some variables of this form
-// itself, such as RALPH_MAX_ITERATIONS, to inform its agents, gates and scripts. If ralph has been started from inside
-// a loop, lookup returns "" for the variables that a loop sets.
+// lookup returns the value of a flag's environment variable, RALPH_<NAME>. Inside a loop, it returns "" for the
+// variables that the loop itself sets for its agents and scripts, such as RALPH_MAX_ITERATIONS. So a ralph that an
+// agent starts does not mistake them for settings.
 func lookup(getenv func(string) string, flag string) string {
 	switch flag {
 	case "loop-id", "iteration", "max-iterations", "task-id", "mode", "role", "worker", "exit-code", "promise",

@@ -35,8 +35,8 @@ const maxFile = 256 << 10
 type Sources struct {
 	// Dir is the project's root.
 	Dir string
-	// Base is the user's current folder, at which a relative path in --config starts. If it is empty, the process's
-	// working folder is used.
+	// Base is the user's current folder. A relative path in --config is resolved against it. If Base is empty, the
+	// process's working folder is used.
 	Base string
 	// Flags holds parsed flags that [AddFlags] or a similar function has registered. It may be nil.
 	Flags *pflag.FlagSet
@@ -53,8 +53,8 @@ type Sources struct {
 	Backend Default
 }
 
-// Default is the value of a setting for the case that no flag, variable or file gives one. Origin names what has
-// supplied the value, such as "ralph enable".
+// Default is a fallback value for a setting, used if no flag, variable or file gives one. Origin says where the
+// fallback comes from, such as "ralph enable".
 type Default struct{ Value, Origin string }
 
 // UserDir returns the folder of the user's own configuration. It returns "" if the environment names neither such a
@@ -165,8 +165,8 @@ func (d *draft) namedFile(path string) file {
 	f := file{Source: Source{Name: path, Layer: layerProject}, path: path, required: true}
 	path, _ = filepath.Abs(path)
 	root, _ := filepath.Abs(d.dir)
-	// The path is tried with and without its symbolic links resolved, because the project controls the file if either a
-	// link to it or the file itself lies in the project.
+	// A configuration file counts as the project's if the file itself, or a symbolic link that leads to it, lies in the
+	// project. So its path is checked both with and without the links resolved.
 	inRealFolder := filepath.Join(resolved(filepath.Dir(path)), filepath.Base(path))
 	for _, path := range []string{path, inRealFolder, resolved(path)} {
 		for _, root := range []string{root, resolved(root)} {
@@ -255,9 +255,9 @@ func (d *draft) readTOML(data []byte) error {
 	return d.readTable(root, d.table(), d.set)
 }
 
-// readTable applies the settings of a whole file, whose top-level table is `root`. If that fails and none of the file's
-// keys resembles a key in `rows`, the error adds that the file may belong to another tool. That hint is not given for
-// the user's own config.toml.
+// readTable applies the settings of a configuration file whose top-level table is `root`. If the file is not valid and
+// none of its keys looks like one of ralph's, the error suggests that the file belongs to another tool. The user's own
+// config.toml never gets that hint.
 func (d *draft) readTable(root *node, rows []row, set func(row, *node) error) error {
 	err := walk(root, "", rows, set)
 	if err == nil || d.source.Layer == layerUser {

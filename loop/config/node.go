@@ -76,8 +76,8 @@ func (n *node) at(err error) error { return placedError{n.offset, err} }
 
 func (n *node) errorf(format string, args ...any) error { return n.at(loop.Errorf(format, args...)) }
 
-// about returns err with a setting's name put before its message. The parameter `setting` is that name, and may be a
-// [loop.Term]. An error that is not a [placedError] is returned unchanged.
+// about puts the name of a setting before the message of err, as in "NAME: message". The name may be a [loop.Term]. If
+// err is not a [placedError], about returns it unchanged.
 func about(setting any, err error) error {
 	if placed, ok := errors.AsType[placedError](err); ok {
 		return placedError{placed.offset, loop.Errorf("%s: %v", setting, err)}

@@ -52,8 +52,8 @@ type Settings struct {
 	Origins map[Key]Source `json:"origins"`
 }
 
-// PRD names the task list and the files that go with it, as paths with forward slashes relative to the project. The
-// paths of the progress file and the guardrails file are in the contract's Goal instead.
+// PRD holds the paths of the task list and of the files that go with it. The paths are relative to the project and use
+// forward slashes. The paths of the progress file and the guardrails file are not here, but in [loop.Goal].
 type PRD struct {
 	Path string `json:"path,omitempty"`
 	// Prompt is the path of a file whose text goes before every task in the agent's prompt.
@@ -266,9 +266,9 @@ func (s Settings) LimitsOver(old loop.Limits) loop.Limits {
 	return old
 }
 
-// Expand returns the server with $NAME, ${NAME} and ${NAME:-default} replaced in its fields. Pass it the environment of
-// the place where the agent runs. If it got the host's environment for a sandboxed loop, a server that the project
-// configures would get the host's secrets.
+// Expand returns a copy of the server's settings in which $NAME, ${NAME} and ${NAME:-default} are replaced with values
+// from getenv. For a sandboxed loop, getenv must read the sandbox's environment. Otherwise a project could obtain the
+// host's secrets by naming them in a server's settings.
 func (m MCPServer) Expand(getenv func(string) string) MCPServer {
 	fill := func(text string) string { return expand(text, getenv) }
 	m.Command, m.URL = fill(m.Command), fill(m.URL)

@@ -28,9 +28,9 @@ func (d *draft) contradiction(a, b Key) error {
 
 func (d *draft) outranks(a, b Key) bool { return d.Origins[a].Layer > d.Origins[b].Layer }
 
-// settleAgent works out which agent is chosen. It is called after each source of settings has been read, and the
-// parameter `below` is the agent that the earlier sources chose. If the new source replaces their backend with a
-// different one, the model, the arguments and the other agent options from sources with lower precedence are dropped.
+// settleAgent updates the choice of agent after a file, the environment or the flags have been read. The parameter
+// `below` is the agent that was chosen before. If the backend has changed, settleAgent drops the model and the other
+// options that sources of lower precedence gave for the old backend.
 func (d *draft) settleAgent(below loop.Agent) error {
 	a := &d.agent
 	chooser := KeyBackend
@@ -175,9 +175,9 @@ func (d *draft) settleSCM() error {
 	return nil
 }
 
-// settleSandbox turns the sandbox on if another setting implies it, such as --bind. It returns an error if a flag for
-// containers is given while the sandbox stays off. So a user who asks for something in a container does not get a loop
-// on the host by surprise.
+// settleSandbox turns the sandbox on if another setting needs it, such as --bind. If the sandbox stays off although the
+// user gave a flag that applies only to containers, settleSandbox returns an error, so that the loop does not run on
+// the host unexpectedly.
 func (d *draft) settleSandbox(flags *pflag.FlagSet) error {
 	s := &d.Sandbox
 	if s.Bind && d.Given(keyBind) && !s.Enabled && !d.outranks(KeySandbox, keyBind) {
@@ -186,8 +186,8 @@ func (d *draft) settleSandbox(flags *pflag.FlagSet) error {
 		}
 		s.Enabled, d.Origins[KeySandbox] = true, d.Origins[keyBind]
 	}
-	// Choosing Kubernetes as the engine turns the sandbox on. The loop stays on the host only if the user has turned
-	// the sandbox off.
+	// Choosing Kubernetes as the engine also turns the sandbox on, unless the user has turned the sandbox off with at
+	// least the same precedence. A configuration file of the project cannot keep it off.
 	if s.OnCluster() && !s.Enabled {
 		switch {
 		case d.outranks(keyEngine, KeySandbox) || d.Origins[KeySandbox].Project:

@@ -69,12 +69,12 @@ type row struct {
 	help string
 }
 
-// draft holds the settings while they are being read. It also holds values that are merged into other settings at the
-// end.
+// draft holds the [Settings] while the files, variables and flags are still being read. Its other fields, such as the
+// agent and the critic, are merged into the settings once everything has been read.
 type draft struct {
 	Settings
 	dir, home string
-	// source is the file, flag or environment variable that is being read.
+	// source is the file, flag or environment variable whose settings are being read at the moment.
 	source Source
 
 	agent    loop.Agent
@@ -115,7 +115,8 @@ const (
 	maxFailures    = 1000
 )
 
-// table returns a row for every setting. Decoding a value with a row stores that value in a field of d.
+// table returns the description of every setting, one [row] each. Each row is bound to a field of d, and stores the
+// values that it decodes there.
 func (d *draft) table() []row {
 	return slices.Concat(d.agentRows(), limitRows(&d.Contract.Limits), d.loopRows(), d.scmRows(), d.companionRows(),
 		d.sandboxRows(), d.kubernetesRows())

@@ -91,8 +91,8 @@ func (r Repo) Issue(ctx context.Context, number int) (Issue, error) {
 	return issue, err
 }
 
-// Issues returns the issues that the parameter `wanted` selects, the oldest first. That parameter names either a label,
-// which selects the open issues that have the label, or the numbers of certain issues.
+// Issues returns the open issues that have the label wanted.Label, or the issues whose numbers `wanted` lists. The
+// oldest issue comes first.
 func (r Repo) Issues(ctx context.Context, wanted loop.Issues) ([]Issue, error) {
 	var nodes []issueNode
 	var err error

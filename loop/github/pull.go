@@ -53,8 +53,8 @@ func (c Client) Propose(ctx context.Context, p Proposal) (address string, update
 			return err
 		}
 		if i := slices.IndexFunc(existing, PullRequest.IsOpen); i >= 0 {
-			// An earlier try in this call may have created the pull request, and lost the reply. In that case the pull
-			// request is reported as new, and not as updated.
+			// The branch has an open pull request. If isCreating is set, this call of Propose has already tried to
+			// create one and GitHub's reply was lost, so the pull request is reported as new.
 			address, updated = existing[i].URL, !isCreating
 			return c.update(ctx, existing[i], p)
 		}
@@ -92,8 +92,8 @@ func (c Client) pullRequests(ctx context.Context, head string) ([]PullRequest, e
 	}
 	var found []PullRequest
 	err = decode([]byte(out), &found)
-	// Pull requests from other repositories are left out, because other people's forks may have a branch of the same
-	// name.
+	// gh lists the pull requests of every branch with this name, even in other people's forks. Only those from the
+	// wanted repository are kept.
 	return slices.DeleteFunc(found, func(p PullRequest) bool {
 		return inFork && !strings.EqualFold(p.HeadOwner.Login, owner) || !inFork && p.IsOfFork
 	}), err

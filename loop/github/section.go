@@ -21,9 +21,9 @@ type Section struct {
 	Text string
 }
 
-// into takes a pull request's current title and description, and returns new ones. It puts this section into the
-// description, unless there is no room. It changes the title to newTitle only if ralph wrote the current title. Text
-// that a person has written is kept, whether it is around the section or is an edit of the old section.
+// into puts the section s into a pull request's description, if there is room, and returns the new title and
+// description. The title becomes newTitle only if ralph wrote the current title. Anything that a person has written in
+// the description is kept, even an edit of the section itself.
 func (s Section) into(title, description, newTitle string) (string, string) {
 	name := regexp.QuoteMeta(s.Name)
 	// The leading .* makes the pattern match the last start marker in the description, because a person may have

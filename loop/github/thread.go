@@ -51,7 +51,7 @@ func (r Repo) Threads(ctx context.Context, number int) ([]Thread, error) {
 	return slices.DeleteFunc(threads, func(t Thread) bool { return len(t.First.Nodes) == 0 }), err
 }
 
-// Reply adds a note to a thread of a pull request, unless the thread has that note already.
+// Reply posts ralph's comment `note` in a review thread of a pull request, unless the thread has that comment already.
 func (r Repo) Reply(ctx context.Context, number int, thread Thread, note Note) error {
 	resource := fmt.Sprintf("pulls/%d/comments/%s/replies", number, thread.First.Nodes[0].ID)
 	return r.postOnce(ctx, resource, note, func() ([]Comment, error) {

@@ -24,9 +24,9 @@ func (e *setback) Error() string { return e.cause }
 // hourly rate limit lasts.
 const patience = 65 * time.Minute
 
-// patiently calls the function `try`. After each temporary failure it waits and calls the function again, and it gives
-// up once it has waited for more than an hour or so in total. A write may have succeeded although its reply was lost,
-// so a function that writes must first check whether its change is already there.
+// patiently calls `try`, and calls it again after each temporary failure. It gives up after about an hour of waiting.
+// If `try` changes something on GitHub, it must first check whether the change is already there, because an earlier
+// attempt may have succeeded and only lost its reply.
 func (c Client) patiently(ctx context.Context, try func() error) error {
 	var waited time.Duration
 	for count := 0; ; count++ {

@@ -49,8 +49,8 @@ type builder struct {
 	places       map[string]int
 	told         map[string]bool
 	tickedByHand map[string]bool
-	// added holds the ids of the tasks that were put on the list during a turn. The field `turns` holds the latest turn
-	// of each worker.
+	// added holds the ids of the tasks that were put on the task list during a turn. turns maps each worker's number to
+	// its latest turn.
 	added      map[string]bool
 	turns      map[int]loop.Turn
 	hostPlaces map[[2]string]int
@@ -179,12 +179,12 @@ func (b *builder) judged(j *loop.Judgement, metric Metric) {
 	}
 	if j.Outcome.Lands() {
 		work.Commit, work.landed = j.Commit, j.Commit
-		// The size of the landed commit replaces the sum of the iterations, which may have changed the same lines many
-		// times.
+		// The report gives the size of the commit that has landed. Adding up the task's iterations could count the same
+		// lines many times.
 		work.Files, work.Insertions, work.Deletions = &j.Landed.Files, &j.Landed.Insertions, &j.Landed.Deletions
 	} else if work.Iterations > 1 {
-		// The size of the change is marked as unknown, because a sum over the iterations would count the same files
-		// many times.
+		// The task has had several iterations and has not landed, so the size of its change is unknown. Adding up the
+		// iterations could count the same files many times.
 		work.Files, work.Insertions, work.Deletions = nil, nil, nil
 	}
 	if j.Outcome == loop.Accepted {
@@ -207,9 +207,8 @@ func (b *builder) flaked(gate loop.GateResult) {
 	flake.Times++
 }
 
-// rolledBack puts each task's entry back to how it was at the iteration that the loop was rolled back to. This usually
-// opens tasks again. It can also close a task, because a second rollback may go to a later iteration than the first one
-// did.
+// rolledBack updates the tasks in the report after a rollback. Tasks whose work was undone become unfinished. A task
+// can also become closed again, because a rollback may restore work that an earlier rollback undid.
 func (b *builder) rolledBack(back loop.Rollback) {
 	undone, closed := reopened(back), slices.Clone(back.Ticked)
 	if back.PromptDone {
@@ -250,9 +249,9 @@ func (b *builder) endWait(at time.Time) {
 	b.wait = nil
 }
 
-// settle completes the report with the facts that are not in the journal's events, but only in the task list and the
-// loop's final state. A task that the journal shows as closed stays closed even if the list disagrees, because a
-// sandboxed loop ticks the list on its own branch.
+// settle completes the report with facts from the task list and the loop's final state. If the journal shows a task as
+// closed and the list does not, the task stays closed, because a sandboxed loop ticks only the copy of the list on its
+// own branch.
 func (b *builder) settle(tasks []loop.Task) {
 	finished := map[string]bool{}
 	for _, task := range tasks {
@@ -288,8 +287,8 @@ func (b *builder) settle(tasks []loop.Task) {
 		work.Standing, work.Reason, work.Ref = Stuck, aside.Reason, Ref(aside.Ref)
 		work.Question = aside.Question
 	}
-	// The task that repairs red gates is removed from the report if it is unfinished, but something else has since
-	// turned the gates green.
+	// ralph may have added a task to repair red gates. If the gates are now green although that task is unfinished, the
+	// task is no longer needed and is left out of the report.
 	repair, hasRepair := b.places[loop.RepairTask]
 	if hasRepair && b.Work[repair].Standing == Unfinished && loop.AllGreen(b.state.Gates) {
 		b.Work = slices.Delete(b.Work, repair, repair+1)

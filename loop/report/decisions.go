@@ -108,9 +108,8 @@ func naming(start string, files []string) string {
 	return start + loop.Abbreviate(files) + "."
 }
 
-// withGates returns the end of a sentence: the gates' results in parentheses, if there are any, and a full stop. If a
-// gate is red, the text adds "as before". Such a gate was red already, because ralph refuses an errand that breaks a
-// gate.
+// withGates returns the end of a message about an errand: the gates' results in parentheses, if there are any, and a
+// full stop. If a gate is red, it adds "as before", because an errand that turned a gate red would have been refused.
 func withGates(results []loop.GateResult) string {
 	switch {
 	case len(results) == 0:

@@ -156,8 +156,8 @@ func describeResume(r loop.Resume) string {
 	return "Resumed"
 }
 
-// reopened returns the tasks whose work a rollback took away. It leaves out a task that has become a pending task
-// again, because such a task keeps its work and has lost only its tick.
+// reopened returns the ids of the tasks whose work the rollback r has undone. It leaves out the tasks that kept their
+// work and lost only their tick, which are now pending.
 func reopened(r loop.Rollback) []string {
 	return slices.DeleteFunc(slices.Clone(r.Tasks), func(id string) bool { return slices.Contains(r.Provisional, id) })
 }
@@ -200,8 +200,8 @@ func Goal(g loop.Goal) string {
 	return loop.Headline(g.Prompt)
 }
 
-// CriticsPart returns a phrase for the user that gives a loop's critic setting, who acts as the critic, and which
-// claims the critic checks.
+// CriticsPart describes a loop's critic to the user, in the form "SETTING: WHO, for WHICH CLAIMS". If the critic is
+// turned off, it returns only the setting.
 func CriticsPart(c loop.Contract) string {
 	claims := "every claim"
 	switch closes := c.ClosesWithoutCritic(); {

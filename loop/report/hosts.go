@@ -17,8 +17,8 @@ func (b *builder) addTraffic(traffic []loop.HostUse) {
 	}
 	for _, use := range traffic {
 		if use.Allow != "" {
-			// The warning that was given when the host was refused is dropped, because the report's list of hosts says
-			// the same.
+			// The sandbox refused this host, and the report's list of hosts says how to allow it. So any warning that
+			// gives the same advice is removed from the report.
 			repeats := func(warning string) bool { return strings.HasSuffix(warning, use.Allow) }
 			b.Warnings = slices.DeleteFunc(b.Warnings, repeats)
 		}

@@ -99,9 +99,9 @@ func text(words string) string {
 	return strings.Join(parts, "`")
 }
 
-// spans splits `words` at its backticks, so that every second part is code. It returns `words` as a single part if the
-// backticks do not pair up simply. It also does so if `words` contains "|", which would end a table's cell even inside
-// a code span.
+// spans splits Markdown text at its backticks, so that the parts alternate between plain text and code. It leaves the
+// text in one part if a backtick is unpaired or doubled. It also does so if the text contains "|", which ends a table
+// cell even inside a code span.
 func spans(words string) []string {
 	parts := strings.Split(words, "`")
 	if len(parts)%2 == 0 || strings.Contains(words, "``") || strings.Contains(words, "|") {
@@ -111,8 +111,8 @@ func spans(words string) []string {
 }
 
 func escape(words string) string {
-	// first is the index of the byte that follows any leading digits. A "." or ")" is escaped only after such digits,
-	// where it would start a numbered list. Likewise "-", "+" and ">" are escaped only at the start of the line.
+	// first is the number of digits at the start of `words`. A "." or ")" right after those digits must be escaped,
+	// because Markdown would read it as the start of a numbered list.
 	first := len(words) - len(strings.TrimLeft(words, "0123456789"))
 	inWord := func(i int) bool {
 		return i >= 0 && i < len(words) && words[i] < utf8.RuneSelf &&

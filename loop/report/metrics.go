@@ -145,8 +145,8 @@ func figuresOf(run loop.Run) Figures {
 
 // Meter reads a loop's events in order, and makes a [Metric] for each judged turn. The zero value is ready to use.
 type Meter struct {
-	// open holds what each worker has spent since its last judgement. That includes the runs of the agent and of the
-	// critic, and any run that a limit or an outage cut short.
+	// open maps each worker's number to the measurements collected since its last judged turn. They cover every run of
+	// the agent and the critic, even a run that a rate limit or an outage cut short.
 	open map[int]Metric
 }
 
@@ -195,8 +195,8 @@ func (m *Meter) close(contract loop.Contract, at time.Time, j *loop.Judgement) M
 	return metric
 }
 
-// agentName returns the name of the agent that took the turn, if ralph's runner started that agent. Otherwise it
-// returns the name of the loop's driver.
+// agentName returns the name of the agent that took the turn. If the loop is not driven by ralph's runner, ralph did
+// not start the agent, so agentName returns the kind of driver instead.
 func agentName(contract loop.Contract, turn loop.Turn) string {
 	if contract.Driver == loop.DriverRunner && turn.Agent >= 0 && turn.Agent < len(contract.Agents) {
 		return contract.Agents[turn.Agent].String()

@@ -40,8 +40,8 @@ func (r Report) next(last loop.Run) string {
 const notFound = 127
 
 func afterBlock(s loop.State, last loop.Run) string {
-	// The variable `aside` gets only the set-aside tasks that come from a task list, because `ralph resume` does not
-	// reopen them. It does reopen the tasks that ralph has made up itself, such as the task that repairs red gates.
+	// `ralph resume` reopens the set-aside tasks that ralph created itself, such as the task that repairs red gates.
+	// `aside` holds the other set-aside tasks, which come from a task list and need a different command.
 	aside := slices.DeleteFunc(slices.Clone(s.Aside), func(a loop.Aside) bool { return loop.IsSynthetic(a.Task) })
 	isPromptStuck := s.IsAside(loop.PromptTask) && !s.Contract.Goal.Preset.WritesDocument()
 	switch {
@@ -69,8 +69,8 @@ func afterBlock(s loop.State, last loop.Run) string {
 	return TaskCommand("answer", aside[0].Task, "'ADVICE'")
 }
 
-// agentFlag returns the --agent-command flag that gives a new loop the same agent as the loop with the contract c. It
-// returns "" if that loop's agent is not such a command.
+// agentFlag returns the flag " --agent-command CMD" if the first agent in the contract c is a custom command, and ""
+// otherwise. The flag lets a new loop use the same agent.
 func agentFlag(c loop.Contract) string {
 	if !c.HasCritic() || c.Agents[0].Backend != loop.BackendCommand {
 		return ""
@@ -145,17 +145,16 @@ func RaisedLimits(s loop.State) Raise {
 	if limit, ok := raised(r.Tokens, spent.Tokens); ok {
 		r.Tokens, r.Flags = limit, Join(" ", r.Flags, fmt.Sprintf("--max-tokens %d", limit))
 	}
-	// The cost is increased by 0.1% here, because a sum of floats may fall just short of a limit that has in fact been
-	// reached.
+	// The money spent is a sum of floats, so rounding errors may leave it just below a limit that it has really
+	// reached. The factor 1.001 makes up for that.
 	if limit, ok := raised(r.CostUSD, 1.001*spent.CostUSD); ok {
 		r.CostUSD, r.Flags = limit, Join(" ", r.Flags, fmt.Sprintf("--max-cost %g", limit))
 	}
 	return r
 }
 
-// raised returns a higher limit and true if `used` has reached `limit`. It doubles the limit until the limit is more
-// than one and a half times `used`, because doubling keeps a round number round. If the limit has not been reached, or
-// is zero and so unlimited, raised returns it unchanged and false.
+// raised returns a higher limit, and true, if `used` has reached `limit`. It doubles the limit until it exceeds 1.5
+// times `used`. Otherwise, or if `limit` is zero (unlimited), it returns `limit` and false.
 func raised[N int | ~int64 | float64](limit, used N) (N, bool) {
 	if limit <= 0 || used < limit {
 		return limit, false

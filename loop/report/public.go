@@ -14,8 +14,8 @@ import (
 // local paths or ralph's commands, and because some text has effects on GitHub. For example, an @mention notifies a
 // person.
 type Public struct {
-	// inProject matches the folder of the project or of one of its copies. elsewhere matches a whole path in any other
-	// local folder.
+	// inProject and elsewhere match the local paths that must be hidden from readers on GitHub. inProject matches the
+	// project's folder and the folders of its copies. elsewhere matches a path inside any other private folder.
 	inProject, elsewhere *regexp.Regexp
 }
 
@@ -62,9 +62,8 @@ func (p Public) Quiet(words string) string {
 	return mention().ReplaceAllString(loop.ClosingNothing(words), "$1@\u200b$2")
 }
 
-// replaceParts replaces each match of the pattern in `words` with the result of the function `with`. The pattern must
-// have two groups, whose texts are that function's arguments. A "file://" at the end of the first group is removed
-// before the call.
+// replaceParts replaces each match of `pattern` in `words` with with(first, second), where first and second are the
+// texts of the pattern's two groups. A trailing "file://" is removed from first.
 func replaceParts(pattern *regexp.Regexp, words string, with func(first, second string) string) string {
 	return pattern.ReplaceAllStringFunc(words, func(match string) string {
 		groups := pattern.FindStringSubmatch(match)

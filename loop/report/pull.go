@@ -19,8 +19,8 @@ func (w Work) hasLanded() bool {
 	return w.Commit != "" && slices.Contains([]Standing{Closed, Provisional, Awaiting}, w.Standing)
 }
 
-// Part returns a copy of the report that covers only the task of the branch b, for that task's own pull request. The
-// copy holds no work if the task's commit has since been taken off the loop's branch.
+// Part returns a copy of the report that covers only the task b.Task, for use in that task's own pull request. The
+// copy's Work is empty if the task's commit is no longer on the loop's branch.
 func (r Report) Part(b loop.TaskBranch) Report {
 	r.Work = slices.DeleteFunc(r.Landed(), func(w Work) bool { return w.ID != b.Task })
 	for i := range r.Work {

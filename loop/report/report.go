@@ -27,8 +27,8 @@ type Report struct {
 	Flaky []Flake `json:"flaky,omitempty"`
 	// Manual holds the unticked boxes in the list that are checks for a person, and not tasks.
 	Manual []string `json:"manual,omitempty"`
-	// LeftOut holds the list's skipped tasks, and its other entries that look like work but are not tasks, each with
-	// the reason. It does not repeat the entries in Manual.
+	// LeftOut holds the entries of the task list that the loop does not work on, each with the reason. These are
+	// skipped tasks, and entries that only look like tasks. The entries in Manual are not repeated here.
 	LeftOut    []string         `json:"left_out,omitempty"`
 	Undone     []loop.Undo      `json:"undone,omitempty"`
 	Guardrails []loop.Guardrail `json:"guardrails,omitempty"`
@@ -106,12 +106,12 @@ type Work struct {
 	Patches         []Patch  `json:"-"`
 	HasMorePatches  bool     `json:"-"`
 
-	// isFinal says that no `ralph tasks` command can act on the task, because the loop was discarded or only writes a
-	// document.
+	// isFinal is true if no `ralph tasks` command can act on the task. That is so if the loop was discarded, or if its
+	// job was only to write a plan or a review.
 	isFinal bool
 	// landed is the commit with which the task landed. Unlike Commit, it is kept after a rollback.
 	landed string
-	// grade is the grade that the task gets when it closes.
+	// grade is the grade that the journal has recorded for the task. It is shown as Proof only once the task is closed.
 	grade loop.Grade
 }
 
@@ -160,7 +160,8 @@ type Question struct {
 	Text      string `json:"text"`
 }
 
-// CostBeyond returns the loop's whole cost minus the cost in f, in dollars.
+// CostBeyond returns how many dollars of the loop's total cost are not included in f. For example, if f adds up all the
+// judged turns, the result is the cost of the runs that were never judged.
 func (r Report) CostBeyond(f Figures) float64 { return round(value(r.CostUSD) - value(f.CostUSD)) }
 
 // Guesses lists what the agents have assumed, over all the tasks.

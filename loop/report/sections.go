@@ -225,7 +225,8 @@ func (r Report) reviewFindings() Section {
 	})
 }
 
-// guesses lists what `ralph plan` has assumed. The assumptions for an ordinary task are in that task's details.
+// guesses returns the section that lists the assumptions which the agent made while it wrote a plan. The section is
+// empty unless the loop was started by `ralph plan`.
 func (r Report) guesses() Section {
 	if r.state.Contract.Goal.Preset != loop.PresetPlan {
 		return Section{}
@@ -245,8 +246,8 @@ func (r Report) added() []Item {
 	return items
 }
 
-// deniedToUnfinished returns the tool calls that a task's agent was not allowed to make, or nil unless the task is
-// [Unfinished]. For a stuck task, the reason in the report names those calls already.
+// deniedToUnfinished returns the tool calls that the agent was not allowed to make, if the task w is [Unfinished]. For
+// any other task it returns nil. A stuck task needs no such list, because its Reason names the calls.
 func deniedToUnfinished(w *Work) []string {
 	if w.Standing != Unfinished {
 		return nil
@@ -282,8 +283,8 @@ func (r Report) undone() []Item {
 	return items
 }
 
-// remarks calls the function `of` for each task, and returns an item for each text that it gives. It leaves out tasks
-// that a person has accepted, and tasks whose work has been moved out of the tree and is kept under a ref.
+// remarks returns an item for each text that the function `of` returns for a task in the report. It skips the tasks
+// that a person has accepted, and the tasks whose work is only kept under a git ref, such as after a rollback.
 func (r Report) remarks(of func(*Work) []string) []Item {
 	var items []Item
 	for i := range r.Work {

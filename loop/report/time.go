@@ -28,8 +28,8 @@ type Time struct {
 type stopwatch struct {
 	// began is when each worker's turn began.
 	began [2 * loop.MaxWorkers]time.Time
-	// turns is the total time from the start of each turn until its agent ended. The fields `agent` and `critic` are
-	// the total times for which the working agents and the critic ran.
+	// turns is the total time of all turns, each measured from its start until its agent ended. agent is the total time
+	// for which the working agents ran, and critic is the same for the critic.
 	turns, agent, critic time.Duration
 	effort               loop.Effort
 	// held is the total time in which no agent could be called, as during a rate limit. heldUntil is when the latest
@@ -73,8 +73,8 @@ func (w *stopwatch) ran(run loop.Run, at time.Time) {
 	w.agent += run.Wall
 }
 
-// endHold records that a wait for a model service, such as after a rate limit, has ended at the time `at`. If the wait
-// was meant to last longer, the remaining time is subtracted from w.held.
+// endHold records that the loop stopped waiting for a model service at the time `at`. w.held already includes the whole
+// planned wait, so any part of the wait that did not take place is subtracted.
 func (w *stopwatch) endHold(at time.Time) {
 	if w.heldUntil.After(at) {
 		w.held -= w.heldUntil.Sub(at)

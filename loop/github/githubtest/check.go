@@ -27,8 +27,8 @@ func (s *Server) runChecks(commit string) (hadRun bool) {
 	repositories, _ := filepath.Glob(filepath.Join(s.dir, "*", path.Base(Project)+".git"))
 	for _, repository := range repositories {
 		const export = `git --git-dir "$1" archive "$2" | tar -x -C "$3"`
-		// The commit is exported from every repository. The error is ignored, because the export fails without harm in
-		// the repositories that lack the commit.
+		// The mock does not know which repository holds the commit, so it tries to export the commit from each of them.
+		// The errors from those that lack the commit are ignored.
 		_ = exec.Command("sh", "-c", export, "sh", repository, commit, dir).Run()
 	}
 	scripts, _ := filepath.Glob(filepath.Join(dir, "ci", "*.sh"))
@@ -41,8 +41,8 @@ func (s *Server) runChecks(commit string) (hadRun bool) {
 	return false
 }
 
-// checkRuns answers a request for the CI checks of a commit. If the request names the commit by its id and not by a
-// branch, and its checks have not run before, the reply shows them as still running.
+// checkRuns answers a request for the CI checks of a commit or a branch. To imitate a slow CI, it shows the checks as
+// still running if they have not run before and the request names a commit id.
 func (s *Server) checkRuns(r *http.Request) reply {
 	commit := r.PathValue("ref")
 	branch, isBranch := strings.CutPrefix(commit, "heads/")
