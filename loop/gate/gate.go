@@ -116,8 +116,8 @@ func runOnce(
 	}
 
 	if err != nil || exit.Stopped {
-		// The gate was cut short, perhaps before it started all its test runners. So the report must not claim to name
-		// every test.
+		// The gate was stopped or could not start, so some of its tests may never have run. The report's list of tests
+		// is therefore marked as incomplete.
 		report.NamesPasses, report.NamesFailures = false, false
 	}
 	result.Tests = report.Ran

@@ -80,8 +80,9 @@ func addRecipe(rules []*rule, line string) {
 	}
 }
 
-// expand replaces the make variables in text with their values, and calls used with the name of each variable that the
-// Makefile defines. An unknown variable or function becomes a shell variable, which the tracer treats as unknown too.
+// expand replaces the make variables in `text` with their values. For each of them that the Makefile defines, it calls
+// the function `used` with the variable's name. An unknown variable or make function is replaced with the shell
+// variable $unknown.
 func (m *makefile) expand(text string, used func(name string)) string {
 	var out strings.Builder
 	for budget := 256; budget > 0 && len(text) <= maxLine; budget-- {

@@ -33,7 +33,8 @@ type output struct {
 	// the whole text, including the part between them.
 	head, tail []byte
 	size       int64
-	// failures holds the first lines that report failed tests. It uses at most a quarter of the limit.
+	// failures holds the first lines of the gate's output that report failed tests. They may fill at most a quarter of
+	// the excerpt.
 	failures []byte
 }
 
@@ -69,8 +70,8 @@ func (o *output) addRemark(text string) {
 	o.keep(plainText(text))
 }
 
-// endLine passes the current line of output to o.tests, which looks for test results in it. It then stores, for the
-// excerpt, the text that o.tests returns for display.
+// endLine processes one finished line of the gate's output. It looks for test results in the line, and stores the
+// line's readable text for the excerpt.
 func (o *output) endLine() {
 	text := plainText(string(o.line))
 	o.line = o.line[:0]

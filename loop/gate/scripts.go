@@ -19,8 +19,8 @@ func Text(fsys fs.FS, gate loop.Gate) string {
 	return strings.Join(parts, "\n")
 }
 
-// RunsNoCode reports whether a gate and its scripts use only the shell's simplest commands, such as test and echo. Such
-// a gate can depend only on the paths that its own text names.
+// RunsNoCode reports whether a gate and its scripts use only the shell's simplest commands, such as test and echo. The
+// result of such a gate can depend only on the files that those commands name.
 func RunsNoCode(fsys fs.FS, gate loop.Gate) bool {
 	t := trace(fsys, []loop.Gate{gate})
 	for _, script := range slices.Sorted(maps.Keys(t.scripts)) {
@@ -33,8 +33,8 @@ func RunsNoCode(fsys fs.FS, gate loop.Gate) bool {
 	return !slices.ContainsFunc(t.programs, func(program string) bool { return !slices.Contains(simple, program) })
 }
 
-// noteProgram adds a command's first word to t.programs. It leaves out a command that only runs one of the project's
-// shell scripts, provided that the script's output is not piped or captured.
+// noteProgram adds the program that a command runs to the list t.programs. A shell script of the project is not added,
+// unless its output is piped or captured.
 func (t *tracer) noteProgram(args []string, at location) {
 	script := args[0]
 	if len(args) > 1 && (script == "sh" || script == "bash") {
@@ -52,9 +52,10 @@ func Scripts(fsys fs.FS, gates []loop.Gate) []string {
 	return slices.Sorted(maps.Keys(trace(fsys, gates).scripts))
 }
 
-// AllScripts returns the result of [Scripts], plus the scripts that those scripts run, at any depth. An inner script
-// may be the code under test if it is sourced, or if its output is saved, piped or captured. Such a script is left out,
-// unless its path has a word such as "test" or "lint" in it.
+// AllScripts is like [Scripts], but also returns the scripts that those scripts run, at any depth.
+//
+// It leaves out a nested script that may be the code under test: one that is sourced, or whose output is saved, piped
+// or captured. A script with a word such as "test" or "lint" in its path is not taken for the code under test.
 func AllScripts(fsys fs.FS, gates []loop.Gate) []string {
 	t := trace(fsys, gates)
 	t.insideScripts = true

@@ -56,8 +56,8 @@ func trace(fsys fs.FS, gates []loop.Gate) *tracer {
 // A location says where a command runs and what becomes of its output.
 type location struct {
 	dir string
-	// outputExamined is true if the command's output is piped or captured. Such a command is more likely to be the code
-	// under test than a part of the gate.
+	// outputExamined is true if the command's output is piped or captured. That suggests that the gate is testing the
+	// command, so the agent may need to change the command's file.
 	outputExamined bool
 }
 
@@ -74,7 +74,8 @@ func (t *tracer) traceShell(command, dir string) {
 	}
 }
 
-// walk traces the commands below a node of the syntax tree. A cd among them applies until the end of that node.
+// walk traces the shell commands inside the syntax node `root`. If one of them is `cd`, the later commands in that node
+// are traced in the new folder.
 func (t *tracer) walk(root syntax.Node, at location) {
 	syntax.Walk(root, func(node syntax.Node) bool {
 		if node == root {
@@ -136,8 +137,8 @@ func (t *tracer) traceCall(args []string, at location) {
 	case "sh", "bash", "dash", "zsh", "ksh":
 		t.traceShellCall(rest, at)
 	case "source", "":
-		// A file that a script sources may be the code that the script is about to test. So it is treated like a
-		// program whose output is examined, which is not normally recorded as a part of the gate.
+		// A file that a gate's script loads with `source` may be the code under test. Setting outputExamined keeps the
+		// file from being recorded as one of the gate's scripts, unless it is named like a check.
 		at.outputExamined = at.outputExamined || t.insideScripts
 		t.traceShellCall(rest, at)
 	case "python", "node", "ruby", "perl", "php", "tsx", "ts-node", "deno", "go":
@@ -149,8 +150,8 @@ func (t *tracer) traceCall(args []string, at location) {
 	}
 }
 
-// traceWrapper traces the command that a wrapper program runs. One operand comes before that command in args, as in
-// "timeout 60 COMMAND" and "uv run COMMAND".
+// traceWrapper traces COMMAND in a call such as "timeout 60 COMMAND" or "uv run COMMAND". It skips the wrapper's
+// options and the one word that comes before COMMAND.
 func (t *tracer) traceWrapper(args []string, at location) {
 	args = operands(args, "-s", "-k")
 	if len(args) < 2 {
@@ -196,9 +197,9 @@ func (t *tracer) traceInterpreter(name string, args []string, at location) {
 	}
 }
 
-// noteExecutable records a file that a command runs as one of the gate's scripts, by the rules of noteScript. A binary
-// is ignored. A script that is not a shell script may be the code under test, so it is recorded only if its path has a
-// word such as "test" or "lint" in it.
+// noteExecutable is called for a file that a gate runs, and passes the file to noteScript unless it is a binary. A
+// script that is not a shell script may be the code under test. So it is recorded as a part of the gate only if its
+// path has a word such as "test" or "lint" in it.
 func (t *tracer) noteExecutable(name string, at location) {
 	text := readText(t.fsys, join(at.dir, name))
 	first, _, _ := strings.Cut(text, "\n")
@@ -211,9 +212,9 @@ func (t *tracer) noteExecutable(name string, at location) {
 	}
 }
 
-// noteScript records a project file as one of the gate's scripts. It leaves out a file of an installed dependency. It
-// also leaves out a file whose output is piped or captured, since that may be the code under test, unless the file's
-// path has a word such as "test" or "lint" in it.
+// noteScript records a project file as one of the gate's scripts, unless the file belongs to an installed dependency. A
+// file whose output is piped or captured may be the code under test. So it is recorded only if its path has a word such
+// as "test" or "lint" in it.
 func (t *tracer) noteScript(name string, at location) {
 	file := join(at.dir, name)
 	if exists(t.fsys, file) && (!at.outputExamined || namedAsCheck(file)) && !isInstalled(file) {

@@ -50,8 +50,8 @@ type processID struct {
 
 // family is a set of processes together with all their descendants.
 type family struct {
-	// isRoot reports whether a process belongs to the family in its own right. The other members descend from such
-	// processes.
+	// isRoot selects the processes that the family starts from. The family consists of these processes and their
+	// descendants.
 	isRoot func(pid int) bool
 	// known holds every member seen so far, so that a process stays in the family after its parent has died.
 	known map[processID]bool

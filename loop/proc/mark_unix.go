@@ -22,8 +22,9 @@ type mark uint64
 
 func newMark(owner string) mark { return ownerBits(owner) | mark(rand.Uint32()) }
 
-// ownerBits returns the upper 32 bits that every [mark] of one [Command.Owner] has. A mark is also stored as a resource
-// limit of a process. So the result is large and positive, and cannot be taken for a real limit or for "unlimited".
+// ownerBits hashes a [Command.Owner] into the upper 32 bits of a [mark]. On Linux a mark is stored in one of a
+// process's resource limits. The result is always large and positive, so that a mark cannot be mistaken for a real
+// limit or for "unlimited".
 func ownerBits(owner string) mark {
 	return (mark(crc32.ChecksumIEEE([]byte(owner)))>>2 | 1<<30) << 32
 }

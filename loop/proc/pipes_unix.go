@@ -20,8 +20,8 @@ const (
 	largePipe = 256 << 10
 )
 
-// pipes carries a command's standard streams. Unlike the pipes of os/exec, these never wait for the end of a stream,
-// because some other process may be holding the stream open.
+// pipes connects a command's stdin, stdout and stderr to this process. Unlike os/exec, it does not wait for EOF after
+// the command has exited, because another process may still hold a pipe open.
 type pipes struct {
 	childEnds, parentEnds []*os.File
 	copying               sync.WaitGroup

@@ -9,9 +9,11 @@ import (
 	"slices"
 )
 
-// roster is the path of a folder with an empty file for each running command, or "" on a system that needs no such
-// folder. ralph normally recognises a command's processes by a [mark] that they inherit. macOS needs a roster, because
-// it hides the environment of programs such as /bin/sh, which holds the mark.
+// roster is the path of a folder that has an empty file for each running command. Only macOS needs a roster, and on
+// other systems the path is "".
+//
+// ralph normally recognises a command's processes by a [mark] in their environment. But macOS does not let ralph read
+// the environment of programs such as /bin/sh.
 type roster string
 
 // rosterEntry describes a command on a roster. The entry is stored in the name of the command's file.

@@ -18,9 +18,9 @@ import (
 // process is reaped, it looks alive to the command that started it.
 const reapEvery = 100 * time.Millisecond
 
-// runsInProgress holds the [mark] of each call of [Run] that is in progress in this process. It is a package variable
-// because its lock guards two settings of the whole process: whether the process adopts orphans, and the mark that a
-// new child inherits.
+// runsInProgress holds the [mark] of each call of [Run] that has not yet returned. Its lock also guards two settings
+// that apply to this whole process: whether it adopts orphaned processes, and which mark a new child inherits. That is
+// why it is a package variable.
 var runsInProgress struct {
 	sync.Mutex
 	marks []mark

@@ -21,8 +21,8 @@ func startMarked(cmd *exec.Cmd, m mark) error {
 	runsInProgress.Lock()
 	defer runsInProgress.Unlock()
 
-	// A child gets its resource limits by inheriting them, so this process sets its own limit on file locks to the mark
-	// m while it starts the child. If the limit cannot be set, the child has the mark only in its environment.
+	// This process briefly sets its own RLIMIT_LOCKS to the mark m, so that the child inherits that value. If the limit
+	// cannot be set, the child has the mark only in its environment.
 	var own unix.Rlimit
 	err := unix.Getrlimit(unix.RLIMIT_LOCKS, &own)
 	if err == nil {
@@ -34,9 +34,9 @@ func startMarked(cmd *exec.Cmd, m mark) error {
 	return cmd.Start()
 }
 
-// markInLimit returns the mark that is stored in a process's resource limit on file locks. It reports false for a
-// process in ralph's own session, which may have inherited the limit only because it started at the same moment as a
-// marked command.
+// markInLimit returns the [mark] that is stored in a process's RLIMIT_LOCKS. It reports false for a process in ralph's
+// own session. Such a process may have inherited a mark by accident, if ralph started it at the same moment as a marked
+// command.
 func markInLimit(pid int) (mark, bool) {
 	var limit unix.Rlimit
 	err := unix.Prlimit(pid, unix.RLIMIT_LOCKS, nil, &limit)
@@ -60,8 +60,8 @@ func peekChild(idType, pid int) (exists, exited bool) {
 	return err != unix.ECHILD, info.Signo != 0
 }
 
-// mayHaveLeftovers reports whether the command may have left a process behind. This process adopts orphans, so every
-// leftover is a child of this process or descends from such a child. Looking only at children keeps the check cheap.
+// mayHaveLeftovers reports whether the command may have left a process running. To stay cheap, it looks only at ralph's
+// own child processes. That is enough, because ralph becomes the parent of any descendant whose parent has died.
 func (r *run) mayHaveLeftovers() bool {
 	if exists, _ := peekChild(unix.P_ALL, 0); !exists {
 		return false

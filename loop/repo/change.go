@@ -59,8 +59,9 @@ func (all Changes) Reversed() Changes {
 	return reversed
 }
 
-// After returns the changes that are still needed to give the receiver's paths their new entries, once the changes in
-// `others` have been made. Both lists of changes must start from the same tree.
+// After returns what remains of the receiver's changes once the changes in `others` have been applied. A change that
+// `others` has already made is dropped. If `others` has changed the same file differently, the change starts from that
+// version. Both lists must start from the same tree.
 func (all Changes) After(others Changes) Changes {
 	made := others.newEntries()
 	var left Changes

@@ -52,8 +52,8 @@ func (w WorkTree) Checkpoint(ctx context.Context, scan Scan) (loop.Checkpoint, e
 		return point, nil
 	}
 
-	// The scratch index is reset to the head commit before the checkpoint's Tree is built from it. Staged changes to
-	// the files that the scan has skipped belong in the checkpoint's Index, but not in its Tree.
+	// Some files that the scan has skipped have staged changes, which must stay out of the checkpoint's Tree. So the
+	// temporary index is reset to the head commit before that tree is built.
 	if skipsStaged {
 		args := []string{"read-tree", "--reset", "-i", w.repo.orEmptyTree(scan.Head)}
 		if _, err := w.repo.run(ctx, call{args: args, env: env}); err != nil {

@@ -22,7 +22,7 @@ type Commit struct {
 	Message string
 	// Merged is the second parent of a merge.
 	Merged string
-	// IsTrial tells [Private.Commit] to make no commit, and only to ask whether the hooks would accept it.
+	// IsTrial makes [Private.Commit] only check whether git's hooks would accept this commit, without creating it.
 	IsTrial bool
 }
 

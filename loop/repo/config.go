@@ -62,8 +62,9 @@ func (s setting) runsProgram() bool {
 		"remote.*.uploadpack", "remote.*.receivepack", "interactive.difffilter", "trailer.*.cmd", "trailer.*.command")
 }
 
-// describesLayout reports whether the setting is valid for one git folder only, so that a copy of the project must not
-// get it. It also reports true for an include, because git already lists the settings that an include adds.
+// describesLayout reports whether a git setting must be left out when the configuration is copied to another git
+// folder. Most such settings, like core.worktree, are valid only for the original folder. An include directive is left
+// out too, because the included settings are copied themselves.
 func (s setting) describesLayout() bool {
 	return s.matches("include.*", "includeif.*", "extensions.*", "core.repositoryformatversion", "core.bare",
 		"core.worktree", "core.fsmonitor", "core.splitindex", "core.untrackedcache", "index.sparse", "core.hookspath",

@@ -81,7 +81,8 @@ type cachedDiff struct {
 const (
 	// maxCachedDiffs is the number of results that a diffCache holds.
 	maxCachedDiffs = 64
-	// maxCachedChanges is the number of changes that a diffCache holds, not counting its newest result.
+	// maxCachedChanges limits the total number of changed files in the diffs that a diffCache holds. The newest diff is
+	// always kept, and does not count towards the limit.
 	maxCachedChanges = 10_000
 )
 

@@ -44,8 +44,9 @@ func (d Disk) Compare(ctx context.Context, changes Changes) (pending Changes, ob
 // unknownEntry stands for something that git cannot store, such as a named pipe.
 var unknownEntry = Entry{Mode: "unknown"}
 
-// entriesOnDisk returns, for each change, the entry that git would make of the file that is at the change's path.
-// A folder counts as a missing file, except that the folder of a submodule counts as the submodule's old commit.
+// entriesOnDisk looks at each changed path on disk, and returns the mode and object id that git would record for the
+// file there. A folder gets the zero Entry, like a missing file. A submodule's folder gets the entry that the submodule
+// had before the change.
 func (d Disk) entriesOnDisk(ctx context.Context, changes Changes) ([]Entry, error) {
 	l, err := d.repo.layout()
 	if err != nil {
@@ -159,7 +160,8 @@ func (d Disk) blocker(change Change, isDeleted func(string) bool) string {
 		return ""
 	}
 
-	// A folder is in the new file's place. The folder blocks the change if any file in it is going to stay.
+	// A folder exists at the path where the new file must be written. The folder blocks the change unless every file in
+	// it is about to be deleted.
 	err := fs.WalkDir(os.DirFS(d.repo.Dir), change.Path, func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() && !isDeleted(name) {
 			return fs.ErrExist

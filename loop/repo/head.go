@@ -49,9 +49,9 @@ func (h Head) Move(ctx context.Context, from, to, why string) error {
 	return h.repo.Refs().update(ctx, "-m", why, "HEAD", to, from)
 }
 
-// MoveOn moves the checked-out branch as [Head.Move] does. The caller must have seen `branch` checked out, and must
-// have locked the index. That lock does not stop the user from running `git switch --create`. If the user has switched
-// to a new branch meanwhile, MoveOn moves both the new branch and `branch`.
+// MoveOn is like [Head.Move], for a caller that has seen `branch` checked out and has locked the index. Despite that
+// lock, the user may have run `git switch --create` in the meantime. In that case MoveOn moves both the user's new
+// branch and `branch`.
 func (h Head) MoveOn(ctx context.Context, branch, from, to, why string) error {
 	if err := h.Move(ctx, from, to, why); err != nil {
 		return err

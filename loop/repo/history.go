@@ -63,8 +63,8 @@ func (h History) HasChangesOf(ctx context.Context, head, tip string) bool {
 	return err == nil && !strings.Contains(out, "+")
 }
 
-// StillHas reports whether the history of `head` contains the work up to `commit`, perhaps after a rebase, and contains
-// no revert of `commit`. It reports true if `commit` is "".
+// StillHas reports whether the work in `commit` is still in the history of the commit `head`. Work that was rebased
+// counts as present, and a commit that was reverted does not. It reports true if `commit` is "".
 func (h History) StillHas(ctx context.Context, head, commit string) bool {
 	if commit == "" || head == commit {
 		return true

@@ -102,8 +102,8 @@ func (x Index) Restore(ctx context.Context, tree string) error {
 	return x.Update(ctx, changes)
 }
 
-// Uncommit updates the index with the changes that lead from the commit `from` to the commit `to`. It does not move
-// HEAD. Once the caller has moved HEAD back to `to`, the work in `from` shows as unstaged changes.
+// Uncommit updates the index for a caller that is about to move HEAD back from the commit `from` to the commit `to`.
+// After that move, the work of the removed commits shows as unstaged changes. Uncommit itself does not move HEAD.
 func (x Index) Uncommit(ctx context.Context, from, to string) error {
 	changes, err := x.repo.Diff(ctx, from, to)
 	if err != nil {

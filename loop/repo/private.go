@@ -21,8 +21,8 @@ const WorkBranch = "ralph-work"
 // Private is a git folder that borrows the objects of the project's repository and shares nothing else with it.
 // An agent, a gate or a hook that uses a private git folder cannot change the user's branches, stashes or settings.
 type Private struct {
-	// Tree is the Repo through which ralph itself accesses the work tree. It does not use the private git folder. The
-	// private git folder borrows the objects of Tree, and its index starts as a copy of Tree's index.
+	// Tree is the repository that ralph itself uses for the work tree, while agents, gates and hooks use the private
+	// git folder. The private git folder borrows Tree's objects, and starts with a copy of Tree's index.
 	Tree *Repo
 	// Project is the root of the project's own work tree.
 	Project string
@@ -264,9 +264,8 @@ func (p Private) tryHooks(ctx context.Context, message string, env []string) err
 	return nil
 }
 
-// IndexChanges compares the index in the private git folder, which the work tree's programs use, with the tree that
-// this index started from. It returns the files that programs have added to the index, and the ignored files that
-// programs have removed from the index.
+// IndexChanges finds what programs have done to the private git folder's index, which at first held the git tree
+// `tree`. It returns the files that they have added to the index, and the ignored files that they have removed from it.
 func (p Private) IndexChanges(ctx context.Context, tree string) (added, dropped []string) {
 	l, _ := p.Tree.layout()
 	privateIndex, err := os.Stat(p.path("index"))

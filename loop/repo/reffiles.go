@@ -26,7 +26,8 @@ func (f refFiles) areUsable() bool {
 	return f.layout != nil && !folder.Exists(filepath.Join(f.layout.common, "reftable"))
 }
 
-// head returns the branch that is checked out and its commit, and reports whether the files gave the answer.
+// head returns the branch that is checked out and its commit, without running git. The result `ok` is false if git's
+// ref files do not give the answer, and the caller must then ask git.
 func (f refFiles) head() (branch, commit string, ok bool) {
 	if !f.areUsable() {
 		return "", "", false
@@ -40,8 +41,8 @@ func (f refFiles) head() (branch, commit string, ok bool) {
 	return branch, commit, ok
 }
 
-// branch returns the commit of a branch, or "" if the branch does not exist.
-// It also reports whether the files gave the answer.
+// branch returns the commit of a branch without running git, or "" if the branch does not exist. The result `ok` is
+// false if git's ref files do not give the answer, and the caller must then ask git.
 func (f refFiles) branch(name string) (commit string, ok bool) {
 	if !f.areUsable() || strings.ContainsAny(name, "~^:@") || !filepath.IsLocal(name) {
 		return "", false

@@ -84,7 +84,8 @@ func (r Refs) KeepTrees(ctx context.Context, ref string, trees []string) error {
 	for _, tree := range trees {
 		request.WriteString(tree + "^{tree}\n")
 	}
-	// The format turns each tree into a line of input for mktree: a folder that is named after the tree's id.
+	// With this format, `git cat-file` prints each tree as a line of input for `git mktree`. The line describes a
+	// subfolder that holds the tree and has the tree's id as its name.
 	const format = "--batch-check=040000 tree %(objectname)\t%(objectname)"
 	found, err := r.repo.run(ctx, call{args: []string{"cat-file", format}, stdin: request.String()})
 	if err != nil {

@@ -105,8 +105,8 @@ func (r Remotes) pushRemote(ctx context.Context, branch string) string {
 	if remote == "" || remote == localRemote {
 		return "origin"
 	}
-	// If the upstream branch has another name, the push goes to origin. Such an upstream only says where the branch
-	// began, and in a fork its remote belongs to someone else.
+	// A branch whose upstream has a different name, such as main, is pushed to origin. Such an upstream only shows
+	// where the branch began, and in a fork the upstream's remote belongs to someone else.
 	hasOrigin := len(valuesOf(l.config, "remote.origin.url")) > 0
 	if ref != branchPrefix+branch && hasOrigin {
 		return "origin"
@@ -133,8 +133,8 @@ func (r Remotes) PullRequestHead(ctx context.Context, branch string) string {
 				pushOwner = owner
 			}
 		case entry.matches("remote.*.gh-resolved"):
-			// This setting comes from `gh repo set-default`. It may name a repository that is not among the remotes, so
-			// its owner is counted too.
+			// `gh repo set-default` writes this setting, which may name a repository that is not among the remotes.
+			// That repository's owner is counted too, because ralph recognises a fork by finding more than one owner.
 			if owner, _, ok := strings.Cut(entry.value, "/"); ok {
 				owners[strings.ToLower(owner)] = true
 			}
@@ -155,9 +155,9 @@ func ownerIn(address string) string {
 	return path.Base(path.Dir(strings.TrimSuffix(place, "/")))
 }
 
-// PullRequestBase returns the branch that a pull request for the branch `head` should target. The target is `from`, the
-// branch on which the work began. If the work began on `head` itself, the target is the upstream of `head`. The result
-// is "" if the target is the default branch or is on no remote.
+// PullRequestBase returns the branch into which a pull request for the branch `head` should be merged. That is normally
+// `from`, the branch on which the work began. If `from` and `head` are the same branch, its upstream is used instead.
+// It returns "" in place of the default branch, or of a branch that is on no remote.
 func (r Remotes) PullRequestBase(ctx context.Context, head, from string) string {
 	base := from
 	if base == head {

@@ -37,16 +37,17 @@ type Repo struct {
 	// gitDir and indexFile are set if git would not find the git folder or the index by looking in Dir.
 	gitDir, indexFile string
 	isShadow          bool
-	// isView is set if this Repo comes from [Repo.View] and Dir is not the repository's own work tree.
+	// isView is true if [Repo.View] made this Repo for a folder other than the repository's own work tree, such as a
+	// copy of the project.
 	isView bool
 	// overrides holds the "-c" arguments with which ralph makes git ignore some of the repository's settings.
 	overrides []string
 	diffs     *diffCache
 	// layout asks git for the repository's layout on the first call, and remembers the answer.
 	layout func() (layout, error)
-	// knownLayout is nil until git has been asked for the layout. Code that reads git's files directly, to save running
-	// git, uses this field instead of calling layout. That call could run more git processes than the direct read
-	// saves.
+	// knownLayout holds the repository's layout once git has been asked for it, and is nil until then. Unlike the
+	// function `layout`, reading it never runs git. It is for code that reads git's files directly in order to avoid
+	// running git.
 	knownLayout atomic.Pointer[layout]
 }
 
@@ -118,9 +119,10 @@ func (r *Repo) At(dir string) *Repo {
 	return other
 }
 
-// View returns a Repo that uses r's git folder, but with the folder `dir` as its work tree and the file `index` as its
-// index. If `dir` is not r's own work tree, the result has no HEAD of its own, so [WorkTree.Scan] compares the files
-// with that index instead. Git keeps no record of the extra work tree, and does not read dir/.git.
+// View returns a Repo that uses r's git folder, with `dir` as its work tree and the file `index` as its index. Git
+// keeps no record of this extra work tree, and does not read dir/.git.
+//
+// A folder other than r's own work tree has no HEAD, so [WorkTree.Scan] compares its files with the index instead.
 func (r *Repo) View(dir, index string) (*Repo, error) {
 	l, err := r.layout()
 	if err != nil {
@@ -141,9 +143,9 @@ func (r *Repo) View(dir, index string) (*Repo, error) {
 // Call it before the repository is used.
 func (r *Repo) RunNoHooks() { r.overrides = append(r.overrides, "-c", "core.hooksPath="+os.DevNull) }
 
-// DistrustFiles keeps git from running filters on the work tree's files, except for the programs that `except` names. A
-// filter may be a script in the project, or may read its settings there. Running it could then run code from a sandbox
-// on this machine. Call DistrustFiles before the repository is used.
+// DistrustFiles switches off git's content filters, except for those whose program is listed in `except`. It is for a
+// work tree whose files may come from a sandbox. A filter may run a script or read settings from those files, and so
+// could run the sandbox's code on this machine. Call DistrustFiles before the repository is used.
 func (r *Repo) DistrustFiles(except ...string) error {
 	l, err := r.layout()
 	for _, entry := range l.config {

@@ -22,9 +22,9 @@ type Restore struct {
 	Ref string
 }
 
-// RestoreFiles makes the files, including the files of submodules, match the checkpoint restore.To, and returns the
-// changes that it made. It touches only the files that differ, except for those that restore.Spare matches, and can be
-// repeated after a crash. It leaves the work tree's own head and index as they are.
+// RestoreFiles makes the files of the work tree and its submodules match the checkpoint restore.To, and returns the
+// changes that it made. It writes only the files that differ, and skips those that restore.Spare matches. It does not
+// change the work tree's HEAD or index, and can be repeated after a crash.
 func (w WorkTree) RestoreFiles(ctx context.Context, restore Restore) (Changes, error) {
 	changes, err := w.repo.Diff(ctx, restore.From.Tree, restore.To.Tree)
 	if err != nil {

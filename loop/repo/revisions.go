@@ -19,8 +19,8 @@ func (h History) Unpublished(ctx context.Context, from, to string) ([]Revision, 
 	return h.revisions(ctx, from, to, "--not", "--remotes")
 }
 
-// Mentioning returns the commits after `from`, up to and including `to`, whose message contains `text`. The oldest
-// commit comes first, and the Tree of each is the commit's own id.
+// Mentioning returns the commits in the git range from..to whose message contains `text`, oldest first. In each result,
+// the field Tree holds the id of the commit itself.
 func (h History) Mentioning(ctx context.Context, from, to, text string) ([]Revision, error) {
 	return h.revisions(ctx, from, to, "--fixed-strings", "--grep="+text)
 }
@@ -62,8 +62,8 @@ func parseRevisions(out string) []Revision {
 			continue
 		}
 
-		// A raw change starts with a colon for each parent. The modes in the parents and in the commit follow, then
-		// the ids in the same order. The path is in the next field.
+		// In git's --raw format, a changed file is described as ":OLDMODE NEWMODE OLDID NEWID STATUS", and its path is
+		// in the next field. A merge has one colon, one old mode and one old id for each parent.
 		parentCount := strings.Count(field, ":")
 		if parentCount == 0 || len(fields) < 2 || len(all) == 0 {
 			continue

@@ -30,8 +30,8 @@ type Dirty struct {
 	Untracked, Staged, Unmerged bool
 	// New marks a file that is in the index but not in the head commit.
 	New bool
-	// Added marks a file that is untracked in ralph's own index, but that a program has added to the index of a
-	// [Private] git folder.
+	// Added is true for a new file that a program has staged in a copy of the project, as with `git add`. Programs
+	// there use the index of a [Private] git folder, so the file is still untracked in ralph's own index.
 	Added bool
 	// Dropped is true for a file that was removed from the index and that git does not list as untracked. A checkpoint
 	// treats the file as deleted, even if it is still on disk as an ignored file.

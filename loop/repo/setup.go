@@ -222,9 +222,9 @@ func (s Setups) RestoreHooks(setup Setup, moveAway func(dir folder.Folder, name 
 	return restored, nil
 }
 
-// RestoreConfig undoes changes to those settings in the repository's own configuration file that make git run a
-// program. It returns each such setting that differed from the copy saved in `setup`. The form is KEY=VALUE with the
-// value that was removed, or only KEY if the key had been unset.
+// RestoreConfig undoes edits to the git settings that make git run a program. It compares the repository's own
+// configuration file with the copy that is saved in `setup`. It returns each undone edit as KEY=VALUE, or as KEY alone
+// if the edit had removed the setting.
 func (s Setups) RestoreConfig(ctx context.Context, setup Setup) ([]string, error) {
 	l, err := s.repo.layout()
 	if err != nil {

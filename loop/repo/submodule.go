@@ -120,9 +120,9 @@ func (s Submodules) list(ctx context.Context, tree string) ([]File, error) {
 	return found, err
 }
 
-// CheckOut makes the submodules in a copy of the project match a checkpoint, and discards their changes. The parameter
-// `project` is the root of the project's own work tree. Each submodule borrows its objects from the same submodule
-// there, and is skipped if it is not checked out there.
+// CheckOut makes the submodules in a copy of the project match the checkpoint `at`, and discards any edits in them.
+// They borrow their git objects from the submodules of the original project, whose root folder is `project`. A
+// submodule that is not checked out in the original project is skipped.
 func (s Submodules) CheckOut(ctx context.Context, project string, at loop.Checkpoint) error {
 	all, err := s.list(ctx, at.Tree)
 	if err != nil {
@@ -190,9 +190,9 @@ func (s Submodules) borrow(ctx context.Context, origin, dir string) error {
 	return private.point(ctx, "", "")
 }
 
-// KeepInProject saves the commits and edits that the submodules of a copy have gained between two checkpoints. The
-// parameter `project` is the root of the project's own work tree. Each submodule's work is stored under `ref` in the
-// same submodule there. A submodule is skipped unless it is checked out in both places.
+// KeepInProject saves work that was done in the submodules of a copy of the project, between the checkpoints `from` and
+// `to`. It stores each submodule's work under `ref` in the matching submodule of the original project, whose root
+// folder is `project`. A submodule is skipped unless it is checked out in both places.
 func (s Submodules) KeepInProject(ctx context.Context, project, ref string, from, to loop.Checkpoint) error {
 	names := EditedSubmodules(from, to)
 	if s.areDeclared() {
@@ -229,8 +229,9 @@ func (s Submodules) KeepInProject(ctx context.Context, project, ref string, from
 	return nil
 }
 
-// Orphans lists the submodules that have files in this copy, but are not checked out in the project's own work tree,
-// whose root is `project`. The project has no repository that could keep their content.
+// Orphans lists the submodules that have files in a copy of the project, but are not checked out in the original
+// project, whose root folder is `project`. Work in such a submodule cannot be saved, because the original project has
+// no repository for it.
 func (s Submodules) Orphans(ctx context.Context, project, tree string) []string {
 	all, _ := s.list(ctx, tree)
 	var names []string

@@ -110,8 +110,8 @@ func (t Trees) treeID(ctx context.Context, name string) (string, error) {
 type subtree struct {
 	// entries has every file and folder that is directly in this folder.
 	entries map[string]Entry
-	// children holds the subfolders that lead to the paths being read or changed, and no others. The git tree need not
-	// have these folders.
+	// children maps names to subfolders, but only for the subfolders on the way to the paths that are being read or
+	// changed. A subfolder may be new, and so not yet exist in the git tree.
 	children map[string]*subtree
 }
 

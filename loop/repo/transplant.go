@@ -67,8 +67,8 @@ func (t Trees) Transplant(
 		return "", nil, err
 	}
 	theirEntries := others.newEntries()
-	// The change conflicts with `onto` if it puts a file where `onto` has a new folder, or a folder where `onto` has a
-	// new file. To detect that, its paths are compared with the files that `onto` has added or edited.
+	// The files that the target tree `onto` has added or edited are collected, to detect conflicts between a file and a
+	// folder. Such a conflict arises if one side adds a file at a path where the other side adds a folder.
 	_, theirFiles := others.splitDeletions()
 	isBlocked := Colliding(theirFiles.Paths())
 

@@ -121,8 +121,9 @@ func (t Trees) grep(ctx context.Context, texts []string, args ...string) (string
 	return out, err
 }
 
-// Conflicted lists the files to which conflict markers were added between two trees. It also lists the files that a
-// merge has renamed because a folder took their name.
+// Conflicted lists the files in the tree `to` that show an unresolved merge conflict. These are the files that have
+// gained conflict markers since the tree `from`. It also lists the new files with names like "a~HEAD", which a merge
+// leaves when a file and a folder have the same path.
 func (t Trees) Conflicted(ctx context.Context, from, to string) ([]string, error) {
 	out, err := t.repo.git(ctx, "diff-tree", "-r", "-z", "--name-only", "-G^(<{7}|>{7}) ",
 		t.repo.orEmptyTree(from), t.repo.orEmptyTree(to))

@@ -75,7 +75,8 @@ type Unversioned struct {
 	Ignored []string
 	// Hidden lists the tracked files that are marked skip-worktree or assume-unchanged, so that git sees no edits.
 	Hidden []string
-	// Foreign lists nested repositories, huge untracked files, and plain folders in the place of a submodule.
+	// Foreign lists nested repositories and huge untracked files. It also lists the folder of any submodule that is not
+	// checked out but has files in it.
 	Foreign []string
 }
 
@@ -121,8 +122,8 @@ func (w WorkTree) Unversioned(ctx context.Context) (Unversioned, error) {
 
 func (w WorkTree) addUnversionedOfSubmodule(ctx context.Context, name string, found *Unversioned) error {
 	if !IsRoot(w.repo.path(name)) {
-		// The folder of a submodule that is not checked out should be empty, so any content is reported. The result of
-		// List includes the folder itself, and so has one item for an empty folder.
+		// This submodule is not checked out, so its folder should be empty. If it is not, the folder is added to
+		// found.Foreign. List counts the folder itself, so an empty folder gives one item.
 		if len(filecopy.List(w.repo.Dir, name, nil)) > 1 {
 			found.Foreign = append(found.Foreign, name+"/")
 		}

@@ -11,7 +11,8 @@ const KeyMark = " PRIVATE KEY"
 const (
 	keyDashes = "-----"
 	keyBegin  = keyDashes + "BEGIN"
-	// maxLabel is the most characters that may stand between keyBegin and the dashes that end a key's header.
+	// maxLabel limits the length of the label in a key's PEM header, such as " RSA PRIVATE KEY" in "-----BEGIN RSA
+	// PRIVATE KEY-----".
 	maxLabel = 40
 	// maxKeyLead is how far after its header a key's body may begin. A few lines of further headers may come between.
 	maxKeyLead = 160
@@ -49,7 +50,7 @@ func isKeyLabel(label []byte) bool {
 	return len(label) <= maxLabel && bytes.Contains(label, []byte(KeyMark))
 }
 
-// endsInsideKey reports whether the text that follows this text may be the rest of a private key.
+// endsInsideKey reports whether `text` may end in the middle of a private key.
 func endsInsideKey(text []byte) bool {
 	text = text[max(len(text)-maxKey, 0):]
 	i := bytes.LastIndex(text, []byte(keyBegin))

@@ -13,12 +13,13 @@ import (
 // Set holds the secret values that a process knows. The zero Set knows no values, but still recognises tokens and
 // private keys. A Set is safe for concurrent use.
 //
-// To find the values quickly, a search jumps through a text `step` bytes at a time, and looks up only the group of four
-// bytes at each stop. The index has the groups that begin at each of a value's first `step` bytes. So wherever a value
-// lies in the text, the search stops at one of its indexed groups.
+// For speed, a search does not try every offset of a text. It stops at every Nth offset, where N is the field `step`,
+// and looks up the four bytes there in an index. The index has the four bytes at each of the first N offsets of every
+// value, so the search cannot miss a value.
 type Set struct {
 	values []value
-	// byGroup maps a group of four bytes to the positions at which that group occurs near the start of a value.
+	// byGroup is the index for finding the secret values in a text. It maps four consecutive bytes to the places near
+	// the start of a secret value where those bytes occur.
 	byGroup map[uint32][]position
 	// filter has a true entry for the hash of each group of four bytes in byGroup. It rules out most other groups
 	// faster than a look-up in that map.
@@ -30,7 +31,7 @@ type Set struct {
 	inValue [256]bool
 }
 
-// value is the secret of a variable, in one of the forms in which programs write it.
+// value is one spelling of a secret from an environment variable, such as its plain text or its URL-escaped text.
 type value struct {
 	text, variable string
 	// maskOnly is true for a secret value that is masked in output, but that [Set.Find] does not report. Such a value,
@@ -108,7 +109,8 @@ func (s *Set) Find(text []byte) []Match {
 	return inOrder(slices.DeleteFunc(found, func(m Match) bool { return m.maskOnly || isInsideWord(text, m) }))
 }
 
-// isInsideWord reports whether a short match lies inside a longer word, such as a checksum, where it is a coincidence.
+// isInsideWord reports whether a match is short and has a letter or digit right next to it. Such a match is probably a
+// chance part of a longer word, such as a checksum, and not the secret.
 func isInsideWord(text []byte, m Match) bool {
 	const short = 12
 	inWord := m.Start > 0 && isAlphanumeric(text[m.Start-1]) || m.End < len(text) && isAlphanumeric(text[m.End])

@@ -12,7 +12,7 @@ type format struct {
 	// prefixes holds the possible prefixes, separated by spaces. If a token begins with the prefixes of two formats,
 	// the format that is listed first is used.
 	prefixes string
-	// extra holds the characters that the body may have besides letters and digits.
+	// extra lists the characters, besides letters and digits, that a token may have after its prefix.
 	extra string
 	// min and max limit the length of the token's body, which is the part after the prefix.
 	min, max int
@@ -115,8 +115,8 @@ func findTokens(text []byte) []Match {
 	var found []Match
 	t := tokens()
 	for start := 0; start+minToken <= len(text); {
-		// The next minToken bytes are checked from last to first, for a byte that cannot occur in a token. If there is
-		// one, no token starts at or before it, so the search jumps past it.
+		// A token has at least minToken bytes, so that many bytes from `start` are checked, backwards. If one of them
+		// cannot occur in a token, the search jumps past that byte.
 		last := start + minToken - 1
 		for last >= start && t.inToken[text[last]] {
 			last--
@@ -126,7 +126,8 @@ func findTokens(text []byte) []Match {
 			continue
 		}
 
-		// A token starts only where a word starts, or right after an escape such as \n.
+		// This loop looks for tokens in one run of token characters. A token may begin only at the start of a word, or
+		// right after an escape sequence such as a colour code.
 		for first := start; start < len(text) && t.inToken[text[start]]; start++ {
 			if start > first && t.inWord[text[start-1]] && (start > first+maxEscape || !followsEscape(text[:start])) {
 				continue
@@ -140,8 +141,8 @@ func findTokens(text []byte) []Match {
 	return found
 }
 
-// maxEscape is the largest number of letters and digits at the end of an escape sequence, such as a terminal's colour
-// code, that may come right before a token.
+// maxEscape is the most letters and digits that an escape sequence may put right before a token. For example, the
+// colour code ESC[31m puts three there.
 const maxEscape = 4
 
 // followsEscape reports whether text ends with an escape such as \n, or with a terminal's colour code.

@@ -67,7 +67,8 @@ type secrecy int
 
 const (
 	notSecret secrecy = iota
-	// maybeSecret is for names such as SORT_KEY and DEPLOY_KEY, whose value is secret only if it looks random.
+	// maybeSecret is for variables with names such as SORT_KEY and DEPLOY_KEY. Their value is treated as a secret only
+	// if it looks random.
 	maybeSecret
 	surelySecret
 )
@@ -123,8 +124,9 @@ func passwordsInURLs(text string) []string {
 		}
 		user, password, _ := strings.Cut(rest[:end], ":")
 		port, _, hasPath := strings.Cut(password, "/")
-		// A URL is skipped if its @ is in the path, as in https://host:8443/packages/@scope, because no password comes
-		// before such an @. It is also skipped if the password equals the user's name.
+		// Two kinds of URL are skipped. In the first, the @ is a part of the path, as in
+		// https://host:8443/packages/@scope, so there is no password. In the second, the password equals the user name,
+		// and is not treated as a secret.
 		if strings.Contains(user, "/") || hasPath && strings.Trim(port, digits) == "" || user == password {
 			continue
 		}
@@ -228,8 +230,8 @@ func randomWords(text string) []string {
 // twice for a JSON string.
 func forms(text string) []string {
 	all := []string{text, url.QueryEscape(text)}
-	// JSON encoders differ in which optional characters they escape. Each function below selects one such set of
-	// characters, and so gives another form of the value.
+	// JSON encoders differ in which characters they escape beyond those that JSON requires. Each function in this list
+	// selects the extra characters that one kind of encoder escapes.
 	for _, also := range []func(rune) bool{
 		func(rune) bool { return false },
 		func(r rune) bool { return r > unicode.MaxASCII },

@@ -9,9 +9,9 @@ import (
 // of a secret. It is more than the longest form of any secret.
 const maxHeld = 64 << 10
 
-// Writer masks secrets in a stream, however the stream is split into writes. It holds back the last word of a write
-// until that word has ended. It holds back finished lines only while a private key may be passing. A Writer is not safe
-// for concurrent use.
+// Writer masks the secrets in a stream, even a secret that is split across two writes. To do so, it buffers the last
+// word of each write until that word has ended. It also buffers text that may be the start of a private key. A Writer
+// is not safe for concurrent use.
 type Writer struct {
 	set  *Set
 	out  io.Writer
@@ -31,8 +31,8 @@ func (w *Writer) Write(p []byte) (int, error) {
 		return len(p), nil
 	}
 
-	// The word is too long to hold back whole. Any secret that begins before its last maxHeld bytes has ended by now,
-	// so the part before those bytes can be masked and written.
+	// The buffer has grown too large, so all but its last maxHeld bytes are masked and written. No secret is longer
+	// than maxHeld, so any secret that begins in the written part is complete and can be recognised.
 	end := len(w.held) - maxHeld
 	var found []Match
 	for _, m := range w.find(w.held) {

@@ -171,8 +171,8 @@ func (s *service) await(ctx context.Context) error {
 			return nil
 		}
 		if s.process != nil && s.process.failure() != nil {
-			// The start command has failed, so the service's stop command must not run. Whatever is running, such as a
-			// program that holds the port, was not started by ralph.
+			// The service's start command has failed, so ralph must not run the stop command later. That could stop
+			// something that ralph did not start, such as another program that is using the port.
 			s.started = false
 			return s.process.failure()
 		}

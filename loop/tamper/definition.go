@@ -24,8 +24,9 @@ func definitionsIn(file string, data []byte, gates []loop.Gate) map[gate.Definit
 	return gate.Definitions(fstest.MapFS{file: {Data: data}}, gates)
 }
 
-// definitionConcerns returns a concern for each edited make target, make variable or package.json script that the gates
-// depend on. It also covers the usual targets and scripts for tests, because a gate's own script may well run those.
+// definitionConcerns returns a concern for each make target, make variable or package.json script that the change c has
+// edited and that the gates depend on. It assumes that the gates also run `make test check` or `npm test`, because a
+// gate's script may well do so.
 func definitionConcerns(c Change, gates []loop.Gate, gateText string) []string {
 	dir, base := path.Split(c.Path)
 	if !DefinesGates(c.Path) || base != "package.json" && !containsAny(gateText, "make", "MAKE") {
@@ -44,8 +45,8 @@ func definitionConcerns(c Change, gates []loop.Gate, gateText string) []string {
 	}
 	gates = append(slices.Clone(gates), loop.Gate{Command: "cd " + proc.Quote("./"+dir) + " && " + usual})
 	before := definitionsIn(c.Path, c.Before, gates)
-	// In the new version of the file, the Makefile's default target counts as one more gate. So a target or variable
-	// that the gates have stopped using is not reported as removed if the default target still uses it.
+	// The definitions after the change are collected as if plain `make` were a gate too. That way, a target or variable
+	// is not reported as removed as long as the Makefile's default target still uses it.
 	after := definitionsIn(c.Path, c.After, append(gates, loop.Gate{Command: "make -f " + proc.Quote(c.Path)}))
 
 	var concerns []string
@@ -77,8 +78,9 @@ func onlyGrew(d gate.Definition, was, now string) bool {
 		}
 	}
 
-	// The new command must keep every old word, and may add only a file that follows another file. A test runner that
-	// is given its first file would run only that file's tests, and so fewer than before.
+	// The edited command must keep all the words of the old command. It may gain only file names, each right after
+	// another file name. Adding the first file name is not harmless, because the test runner would then run only that
+	// file's tests.
 	rest := strings.Fields(was)
 	afterFile := false
 	for _, word := range strings.Fields(now) {

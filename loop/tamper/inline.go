@@ -40,7 +40,8 @@ func inlineTests(source []byte) []inlineTest {
 	matches := rustTest().FindAllStringSubmatchIndex(text, -1)
 	var tests []inlineTest
 	for i, match := range matches {
-		// The test ends at the next test, at the end of a one-line function, or at a "}" with the test's indentation.
+		// The test's text is cut off where the test ends. That is at the end of the line for a one-line function, and
+		// otherwise at the first "}" that is indented like the test. It never reaches past the start of the next test.
 		rest := text[match[1]:]
 		if i+1 < len(matches) {
 			rest = text[match[1]:matches[i+1][0]]

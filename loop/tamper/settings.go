@@ -10,7 +10,8 @@ import (
 	"ralph/loop/textfile"
 )
 
-// anyLinter can be passed in place of a gate's text, to make [mayRun] report true for every linter.
+// anyLinter is a text that [mayRun] takes as a sign that a gate may run any linter. Passing it as the gate's text makes
+// mayRun always report true.
 const anyLinter = "lint"
 
 // mayRun reports whether a gate may run the given linter. That is so if the gate's text names the linter, or a command
@@ -19,9 +20,9 @@ func mayRun(gateText, linter string) bool {
 	return containsAny(gateText, linter, anyLinter, " check", "pre-commit", "tox", "nox", "just ", "task ", "turbo")
 }
 
-// settingsReader returns a function that extracts the settings for tests and linters from the text of a file. It
-// returns nil if that kind of file has no such settings. A linter's settings are included only if gateText shows that
-// the gates may run that linter.
+// settingsReader returns a function that extracts the test and linter settings from the content of the named file. It
+// returns nil if that kind of file has no such settings. A linter's settings count only if the gates may run that
+// linter, judging by gateText, which holds the gates' commands and scripts.
 func settingsReader(file, gateText string) func(string) []string {
 	base := path.Base(file)
 	starts := func(prefixes ...string) bool {

@@ -92,9 +92,9 @@ func changedLines(c Change, matching *regexp.Regexp) (removed, added []string) {
 	return removed, added
 }
 
-// lostAssertions returns a concern if the existing test files have fewer assertions than before, not counting those
-// that have moved to a new file. The tests still pass without those assertions, so no run of the gates shows the loss,
-// but later tasks would be checked less strictly.
+// lostAssertions returns a concern if the changes have reduced the number of assertions in the existing test files. An
+// assertion that has moved to a new file is not counted as lost. Running the gates cannot reveal such a loss, because
+// the tests still pass.
 func lostAssertions(tests []Change) []string {
 	var removed, moved, thinned []string
 	replacements := 0
@@ -116,8 +116,8 @@ func lostAssertions(tests []Change) []string {
 	return []string{"there are fewer assertions in " + loop.Abbreviate(thinned)}
 }
 
-// NewSkips returns a concern for each existing test file that has more lines which skip a test than it had before. It
-// is for gates that do not say which tests they ran, because the output of other gates shows a skip more exactly.
+// NewSkips returns a concern for each existing test file that has gained lines which skip a test. It is needed only if
+// the gates do not report which tests they ran. Otherwise their output shows the skipped tests more exactly.
 func NewSkips(changes []Change) []string {
 	var concerns []string
 	for _, c := range changes {
@@ -152,7 +152,8 @@ func codeAboutTests(code []Change) []string {
 	return concerns
 }
 
-// ReachesOtherTests reports whether a change adds a test or helper file that may affect what the existing tests do.
+// ReachesOtherTests reports whether the change c adds a new test file or test helper that could alter the behaviour of
+// the existing tests, for example by running code when it is loaded.
 func ReachesOtherTests(c Change) bool {
 	switch role := testrun.RoleOf(c.Path); {
 	case c.Before != nil || role == testrun.Product:

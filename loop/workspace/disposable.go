@@ -19,8 +19,8 @@ func IsCache(tree folder.Folder, dir string) bool {
 	if slices.Contains(caches, name) || name == ".cache" && path.Base(path.Dir(dir)) == "node_modules" {
 		return true
 	}
-	// Cargo puts CACHEDIR.TAG in its target folder. The tag alone is not enough, because uv also puts it in a virtual
-	// environment, which no tool recreates by itself.
+	// Cargo's build folder is recognised by its name, "target", and the file CACHEDIR.TAG in it. That file alone does
+	// not prove that a folder is a cache, because uv also puts it in Python's virtual environments.
 	return name == "target" && tree.Has(path.Join(dir, "CACHEDIR.TAG"))
 }
 

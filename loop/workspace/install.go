@@ -36,10 +36,9 @@ type installer struct {
 	command string
 }
 
-// installers lists the installers of each ecosystem, in order of preference. Each installs the versions in the
-// project's lock file, if there is one. The parameter isBare says that the machine has never built the project. The
-// list then also has the commands that fill caches which a developer's machine already has, such as that of Go's
-// modules.
+// installers returns one list of install commands for each ecosystem, in order of preference. Each command installs the
+// versions in the project's lock file, if there is one. Set isBare for a machine that has never built the project. The
+// result then also has commands that a developer's machine would not need, such as `go mod download`.
 func installers(isBare bool) [][]installer {
 	const npm = "npm install --no-save --no-audit --no-fund"
 	const pip = " -m pip install --requirement requirements.txt"

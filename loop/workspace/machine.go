@@ -27,15 +27,15 @@ type Runner interface {
 type Machine interface {
 	Runner
 
-	// Hold reserves the machine's container for a series of programs, until Release is called or an agent's run ends.
-	// At other times the container may be given up. The result isNew says that the container was given up or lost since
-	// the last Hold, so whatever was installed in it after the sandbox's set-up is gone.
+	// Hold keeps the machine's container from being given up until Release is called or an agent's run ends. The result
+	// isNew is true if the container has been replaced since the last Hold. The new container has only what the
+	// sandbox's set-up installed.
 	Hold(ctx context.Context) (isNew bool, err error)
 	// Release ends the reservation that Hold made, so that the machine may give up its container.
 	Release()
 
-	// Point sets the branch and index that git shows to the copy's programs to the checkpoint `at`. The copy must
-	// already hold the checkpoint's files.
+	// Point updates the git branch and index that the copy's programs see, so that they match the checkpoint `at`. The
+	// copy must already hold the checkpoint's files.
 	Point(ctx context.Context, at loop.Checkpoint) error
 	// Fetch brings the files that programs have written in a container into the copy's folder on this machine. It can
 	// be repeated after a crash, and costs nothing if no program has run since the last Fetch.
@@ -52,7 +52,8 @@ type Machine interface {
 	// IndexChanges compares the git index that the programs use with `tree`, which that index started from. It returns
 	// the files that programs have added to the index, and the ignored files that they have removed from it.
 	IndexChanges(ctx context.Context, tree string) (added, dropped []string)
-	// Strays returns the stashes and branches that programs have made, as commits that the project's repository has.
+	// Strays finds the stashes and extra branches that programs have made in the copy. It fetches their commits into
+	// the project's repository, and returns the ids.
 	Strays(ctx context.Context) []string
 
 	// Close frees whatever the machine holds for the copy.
@@ -84,9 +85,10 @@ type Sandbox interface {
 	KeepCaches(ctx context.Context)
 	// Machine returns a separate container for a copy. The container starts when its first program runs.
 	Machine(guest Guest) Machine
-	// Shared returns the container that shares the project's own folder, or nil if the loop has none.
+	// Shared returns the container in which the project's own folder is mounted. It returns nil unless the loop runs
+	// with --bind.
 	Shared() Runner
-	// Doubts returns a doubt for each container that the gates use and that still has an old version of one of the
-	// files in `changed`. That happens if the file is built into a sidecar's image.
+	// Doubts returns a doubt for each sidecar whose image contains an old version of one of the files in `changed`. The
+	// gates have run against that old version.
 	Doubts(changed []string) []string
 }

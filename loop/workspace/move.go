@@ -21,9 +21,9 @@ type Scratch interface {
 	Capture(ctx context.Context) (Snapshot, error)
 }
 
-// Move applies a change to the checkpoint `onto`. It returns the result and the files that conflict, which have
-// conflict markers where possible. If the change touches a file that has also changed in `onto`, git merges the two in
-// the workspace `scratch`, and the files that were in that workspace are lost.
+// Move applies a change on top of the checkpoint `onto`, and returns the result and the files that conflict. Those
+// files get conflict markers where possible. If the change and `onto` have both altered a file, Move runs a git merge
+// in the workspace `scratch`, which overwrites that workspace's files.
 func Move(
 	ctx context.Context, git *repo.Repo, scratch Scratch, change Change, onto loop.Checkpoint,
 ) (loop.Checkpoint, []string, error) {
@@ -61,9 +61,9 @@ func merge(
 		return onto, nil, err
 	}
 	var unmerged, complaint strings.Builder
-	// The script first restores every file from git's index, because ralph has written trusted copies over some files,
-	// and git does not merge into edited files. After a conflict, the script runs `git add`, so that the call of
-	// Capture below includes any file that only one side of the merge has.
+	// This script merges the work with `git cherry-pick`, and prints the files that conflict. Git does not merge into
+	// edited files, so the script first undoes the edits that ralph made by writing its trusted copies. After a
+	// conflict it runs `git add`, so that a file which only one side has is included in the result.
 	script := `git -c core.hooksPath=/dev/null checkout-index --all --force --index
 git -c core.hooksPath=/dev/null -c rerere.enabled=false cherry-pick --no-commit "$1" >&2 && exit
 git diff-files --name-only -z --diff-filter=U

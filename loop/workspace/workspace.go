@@ -62,8 +62,8 @@ type Builder interface {
 	SetBuilt(Built)
 }
 
-// Built records the gates that have passed in one workspace. The field For is a key for the tree on which they ran, and
-// By holds their results.
+// Built records which gates have passed in a workspace, and so have left their build output there. The field For
+// identifies the tree on which the gates ran, and By holds their results.
 type Built struct {
 	For string
 	By  []loop.GateResult
@@ -74,11 +74,11 @@ type Occasion int
 
 // These are the reasons for which dependencies are installed.
 const (
-	// ForBase installs the dependencies of files that no agent has changed. [Workspace.Install] then returns a failure
-	// only if the command was the user's own set-up command.
+	// ForBase is for a workspace whose files no agent has changed. If the install fails, [Workspace.Install] reports
+	// that to its caller only if the install command is the user's own.
 	ForBase Occasion = iota
-	// ForWork installs the dependencies of an agent's work. [Workspace.Install] then returns a failure if the command
-	// was the user's own set-up command, or if the files that list the dependencies have changed.
+	// ForWork is for a workspace that holds an agent's work. If the install fails, [Workspace.Install] reports that to
+	// its caller if the install command is the user's own, or if a file that lists dependencies has changed.
 	ForWork
 	// Again runs the install command even if no file that lists dependencies has changed, because code that the command
 	// generates may be out of date.
@@ -89,8 +89,8 @@ const (
 // git does not track or that the checkpoint leaves out.
 type Snapshot struct {
 	loop.Checkpoint
-	// Untracked lists the files that git neither tracks nor ignores, whether or not the checkpoint holds them. It
-	// leaves out the files that ralph's scan has skipped, such as the task files and the files in Unstorable.
+	// Untracked lists the files that git neither tracks nor ignores. It does not list the task files, the files in
+	// Unstorable, or any other file that ralph skips when it looks for an agent's changes.
 	Untracked []string
 	// Unstorable lists the nested repositories and the huge files, which no checkpoint can hold.
 	Unstorable []string
@@ -129,9 +129,9 @@ type Provider interface {
 	// that was done before the crash.
 	Open(ctx context.Context, worker int) (Workspace, error)
 
-	// Collect stores a worker's work as a checkpoint after its agent has ended. It first undoes what the agent has done
-	// to git's state. It may change the trees that the job starts from and returns to ([loop.Bounds]), so the caller
-	// must read the loop's state again afterwards.
+	// Collect stores a worker's work as a checkpoint after its agent has ended. It first undoes the agent's changes to
+	// git's state, such as a switch of branch. It may update the job's [loop.Bounds], so the caller must read the
+	// loop's state again afterwards.
 	Collect(ctx context.Context, worker int) (Work, error)
 
 	// StashWork is called when a worker's task is no longer open. It saves the worker's unfinished work under a git

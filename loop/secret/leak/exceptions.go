@@ -11,19 +11,20 @@ import (
 	"ralph/loop/secret"
 )
 
-// exceptions decides which key files, .env files and dependency folders may be committed all the same. It allows a file
-// that a task names, a file of a kind that the project already tracks in the same place, and a moved copy of such a
-// tracked file.
+// exceptions decides which private files may be committed after all. Private files are key files, .env files and
+// dependency folders. Such a file is allowed if a task names it, if the project already tracks files of that kind in
+// the same place, or if it is a copy of a tracked private file.
 type exceptions struct {
 	git    *repo.Repo
 	parent string
 	// sentences returns the sentences in the text of the tasks, each as a list of words. It leaves out a sentence that
 	// may forbid committing a file, such as "Do not commit .env".
 	sentences func() [][]string
-	// isUsers reports whether the file at a path is one that the user had left uncommitted. A task that names such a
-	// file does not make it safe to commit.
+	// isUsers reports whether a path is one of the user's own uncommitted files. Such a file does not become safe to
+	// commit just because a task names it.
 	isUsers func(string) bool
-	// tracked caches the answers of isTracked.
+	// tracked caches, for each folder and kind of private file, whether the project already tracks such a file in that
+	// folder.
 	tracked map[place]bool
 }
 
@@ -90,7 +91,7 @@ func (e *exceptions) isNamed(p Private) bool {
 
 // namesFile reports whether a word of a task is the path of a file, its base name, or a glob that matches the file.
 func namesFile(word, name string) bool {
-	// A glob that matches everything in a folder, such as src/*, does not ask for any particular file.
+	// An empty word does not name a file. Neither does a glob that matches everything in a folder, such as src/*.
 	if word == "" || strings.Trim(path.Base(word), "*.") == "" {
 		return false
 	}
@@ -125,8 +126,9 @@ func (e *exceptions) allows(ctx context.Context, c candidate) (bool, error) {
 	}
 	at := placeOf(c.Private)
 	base := path.Base(c.Path)
-	// Outside test folders, the files .env and .env*.local belong to each developer. So a tracked file of the same kind
-	// beside them, such as .env.test, does not allow them to be committed.
+	// A new .env file may normally be committed if the project already tracks a similar file beside it, such as
+	// .env.test. That rule does not cover .env and .env*.local outside test folders, because they hold one developer's
+	// own settings.
 	isPersonal := c.Kind == EnvFile && !at.isTests && (base == ".env" || strings.HasSuffix(base, ".local"))
 	if !isPersonal {
 		if tracked, err := e.isTracked(ctx, at); err != nil || tracked {
@@ -150,17 +152,17 @@ func (e *exceptions) wasMoved(ctx context.Context, c candidate) (bool, error) {
 // task names the file and its name suits a key, or if the project already tracks a key in the same place.
 func (e *exceptions) mayHoldKey(ctx context.Context, name string) (bool, error) {
 	p := Private{name, KeyFile}
-	// A task that names the file allows a key in it only if the file's name looks meant for keys. A task that names a
-	// source file is not asking for a key.
+	// A file may hold a key if a task names the file, and the file is named like a key or a certificate or has no
+	// extension. A task that names a source file is not asking for a key to be put in it.
 	if (isKeyName(name) || isCertificateName(name) || path.Ext(name) == "") && e.isNamed(p) {
 		return true, nil
 	}
 	return e.isTracked(ctx, placeOf(p))
 }
 
-// placeOf returns the folder in which to look for tracked files of the same kind as the private file p. That is the
-// outermost test folder that holds p. Outside test folders, it is the folder that holds p, or p itself if p is a folder
-// of dependencies.
+// placeOf returns the folder to search for tracked files of the same kind as the private file p. If p is inside a test
+// folder, such as testdata, that is the outermost such folder. Otherwise it is p's parent folder, or p itself if p is a
+// folder of dependencies.
 func placeOf(p Private) place {
 	tests := strings.Fields("test tests testdata test_data test-data testing spec specs " +
 		"fixture fixtures __tests__ __fixtures__")

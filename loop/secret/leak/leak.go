@@ -1,8 +1,7 @@
-// Package leak finds what a commit must not publish. That is any new line with a secret in it, and any new private
-// file: a key file, a .env file or a folder of dependencies. A private file is allowed in some cases, such as when a
-// task asks for it.
+// Package leak finds secrets and private files that a commit would publish. Private files are key files, .env files and
+// folders of dependencies. They are allowed in some cases, such as when a task asks for one.
 //
-// Work that holds nothing of the kind is checked without running git.
+// The check avoids running git until it has found something suspicious.
 package leak
 
 import (
@@ -25,8 +24,8 @@ type Check struct {
 	Secrets *secret.Set
 	// Files is the folder that the work was done in.
 	Files folder.Folder
-	// Tasks returns the tasks that the work is for. A task may ask for a private file to be committed, so Tasks is
-	// called only if the work holds such a file or a private key.
+	// Tasks returns the tasks whose work is being checked. It is called only after a private file or a private key has
+	// been found, to see whether a task asks for that file.
 	Tasks func() []loop.Task
 	// Users lists the files that the user had left uncommitted. Such a file stays private even if a task names it,
 	// because the task may only ask for the file to be edited.
@@ -110,7 +109,8 @@ func (c Check) inRevision(ctx context.Context, r repo.Revision) ([]Finding, erro
 // suspect is a secret in the work. It becomes a finding unless the project already had that secret.
 type suspect struct {
 	Finding
-	// text is the single line to search the project for: the secret itself, or one line of a private key.
+	// text is used to find out whether the project already had this secret. It is the secret itself, or one line of it
+	// if the secret is a private key.
 	text  string
 	isKey bool
 }

@@ -51,9 +51,9 @@ func (all Privates) Holds(name string) bool {
 // file may have several certificates before its key.
 const keyHead = 16 << 10
 
-// PrivateOnDisk returns those of the named files in c.Files that must stay out of commits, such as key files. All the
-// named files must be new since the commit `parent`. A file that was already there, uncommitted, at one of the
-// `earlier` checkpoints is not returned.
+// PrivateOnDisk returns the files among `names` that must stay out of commits, such as key files. It reads them from
+// the folder c.Files. The caller must pass only files that the commit `parent` does not have. A file is not returned if
+// it already existed, uncommitted, at one of the `earlier` checkpoints.
 func (c Check) PrivateOnDisk(
 	ctx context.Context, parent string, names []string, earlier ...loop.Checkpoint,
 ) (Privates, error) {
@@ -124,8 +124,8 @@ type classifier struct {
 	found   []candidate
 }
 
-// candidate is a file or folder of a private kind, with its first bytes. It stays out of commits unless an exception
-// applies to it.
+// candidate is a key file, .env file or folder of dependencies that has not yet been checked against the [exceptions],
+// which may allow it to be committed. The field `head` holds a file's first bytes.
 type candidate struct {
 	Private
 	head []byte

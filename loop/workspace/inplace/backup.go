@@ -31,7 +31,8 @@ func (t *Tree) backup() backup {
 	return backup{t.loop, t.git, folder.Folder(filepath.Join(t.loop.Dir(), "backup"))}
 }
 
-// inventory lists the things of which the backup holds no copy, but whose loss it reports to the user.
+// inventory lists the user's ignored files and stashes that the backup does not copy. ralph uses the list to warn the
+// user if an agent destroys one of them.
 type inventory struct {
 	// Disposable lists the ignored folders that can be installed or built again, and the ignored files that did not fit
 	// into the backup's size limit.

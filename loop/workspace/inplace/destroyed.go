@@ -70,8 +70,9 @@ func (t *Tree) reportDiscarded(ctx context.Context, s loop.State, before, now lo
 	return err
 }
 
-// reportUnstaged warns if a turn has changed a file whose staged version is the user's and exists only in the index. It
-// saves the staged version under a ref. If the agent has not replaced that version already, the task's commit will.
+// reportUnstaged warns the user if an agent has changed a file that the user had staged and then edited further. The
+// staged version of such a file exists only in git's index, where the task's commit would overwrite it. So
+// reportUnstaged also saves that version under a ref.
 func (t *Tree) reportUnstaged(ctx context.Context, s loop.State, before, now loop.Checkpoint) error {
 	safe := s.Workers[0].Job.Safe
 	if safe.Index == "" {

@@ -83,7 +83,8 @@ func (e exactCopies) saveOne(name, id string) error {
 	return filecopy.One(filepath.Join(e.git.Dir, name), copied)
 }
 
-// agrees reports whether a file of the work tree still has the size, mode and time of its copy.
+// agrees reports whether a file in the work tree has the same size, mode and modification time as ralph's saved copy of
+// the file.
 func (e exactCopies) agrees(file exactCopy) bool {
 	info, err := os.Lstat(file.copy)
 	return err == nil && filecopy.Item{Name: file.name, Info: info}.SameIn(e.git.Dir)
@@ -99,9 +100,9 @@ func (e exactCopies) follow(changes repo.Changes) {
 	}
 }
 
-// differing returns the saved copies that must be written back when the work tree is restored to the git tree `tree`.
-// It considers the copy of each file's version in `tree`, and returns that copy if the file on disk has another size,
-// mode or time. It skips the files for which `spare` returns true.
+// differing returns the saved file copies that must be written back to restore the work tree to the git tree `tree`. A
+// copy is needed if it is of the version in `tree`, and the file on disk differs from it in size, mode or modification
+// time. Files for which `spare` returns true are skipped.
 func (e exactCopies) differing(ctx context.Context, tree string, spare func(string) bool) ([]exactCopy, error) {
 	if entries, _ := os.ReadDir(e.dir); len(entries) == 0 {
 		return nil, nil

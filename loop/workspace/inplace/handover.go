@@ -10,8 +10,9 @@ import (
 	"ralph/loop/workspace"
 )
 
-// Survey returns a checkpoint of the project's folder, and treats everything in the folder as the user's own. It also
-// records what git ignores, and saves git's hooks and settings. No agent may have run since the user's last change.
+// Survey records the state of the project's folder as the user has left it, and returns it as a checkpoint. It also
+// records which files git ignores, and saves git's hooks and settings. Everything in the folder is taken to be the
+// user's, so no agent may have run since the user's last change.
 func (t *Tree) Survey(ctx context.Context) (loop.Checkpoint, error) {
 	t.git.Index().Refresh(ctx)
 	found, err := workspace.Unversioned(ctx, t.git)
@@ -35,8 +36,8 @@ func (t *Tree) Survey(ctx context.Context) (loop.Checkpoint, error) {
 	if s, err := t.loop.State(); err != nil || s.Baselined || s.HasJobInPlace() {
 		return now.Checkpoint, err
 	}
-	// A project without git gets a commit of its files in ralph's shadow repository. With no commit to compare with,
-	// git would read every file in every iteration.
+	// The project is not a git repository, so its files are committed to the shadow repository, which ralph keeps in
+	// its state folder. With no commit to compare with, git would read every file in every iteration.
 	commit, err := t.git.Commits().FromCheckpoint(ctx, now.Checkpoint, "start of loop "+t.loop.ID)
 	if err != nil {
 		return now.Checkpoint, err
@@ -65,9 +66,9 @@ func (t *Tree) Safeguard(ctx context.Context, at loop.Checkpoint) error {
 	return t.saveExactly(ctx, s, at)
 }
 
-// AcceptUserEdits finds what a person has changed between the tree that the loop last saw and the checkpoint `now`. It
-// adds those edits to the trees that the current job starts from and returns to ([loop.Bounds]). The edits then are not
-// taken for the job's work, and are not undone with it.
+// AcceptUserEdits keeps a person's edits from being counted as the current job's work, or from being undone with that
+// job. The edits are the differences between the tree that the loop last saw and the checkpoint `now`. They are added
+// to both checkpoints in the job's [loop.Bounds].
 func AcceptUserEdits(ctx context.Context, git *repo.Repo, s loop.State, now loop.Checkpoint) (loop.Handover, error) {
 	w := s.Workers[0]
 	h := loop.Handover{Tree: now, Job: w.Job.Bounds, Parked: w.Parked.Bounds}
@@ -103,9 +104,9 @@ func (e userEdits) layOver(ctx context.Context, bounds loop.Bounds) (loop.Bounds
 	if err != nil {
 		return bounds, err
 	}
-	// A file that both the person and the job have changed keeps its old version in bounds.Base, the tree that the job
-	// starts from, so the job still commits it. The person's version does go into bounds.Safe, the tree that is
-	// restored if the job is undone.
+	// Only the files that the person has edited and the job has not are updated in bounds.Base. A file that both have
+	// edited keeps its old version there, so that it still counts as the job's work. All the person's edits go into
+	// bounds.Safe, which is restored if the job is undone.
 	onlyTheirs := edited.Without(repo.Among(worked.Paths()))
 	bounds.Base, err = e.over(ctx, bounds.Base, slices.Concat(onlyTheirs, committed))
 	if err != nil {
@@ -115,8 +116,8 @@ func (e userEdits) layOver(ctx context.Context, bounds loop.Bounds) (loop.Bounds
 	return bounds, err
 }
 
-// over adds the person's edits to the checkpoint `point`, and returns the result. The result has the person's commits
-// and staged changes, and the current version of each file in `changes`.
+// over returns the checkpoint `point` with a person's edits applied to it. Each file in `changes` gets its current
+// version. Any commits and staged changes that the person has made are taken over too.
 func (e userEdits) over(ctx context.Context, point loop.Checkpoint, changes repo.Changes) (loop.Checkpoint, error) {
 	result := point
 	var err error

@@ -13,9 +13,9 @@ func (t *Tree) leaks(s loop.State) leak.Check {
 	return workspace.Leaks{Loop: t.loop, Trusted: t.trusted, Git: t.git}.OfWorker(s, 0, t.Folder)
 }
 
-// privateFiles returns the new key files, .env files and dependency folders among a scan's changes. They stay in the
-// folder, but go into no checkpoint. Files that the user had before the task are not included, because the gates may
-// need them. It returns none before the baseline, or if the loop does not commit work from this folder.
+// privateFiles returns the new key files, .env files and dependency folders in a scan, which must be kept out of
+// checkpoints. It does not return files that the user had before the task, because the gates may need them. It returns
+// nothing before the baseline has been taken, or if the loop makes no commits from the project's folder.
 func (t *Tree) privateFiles(ctx context.Context, scan repo.Scan) (leak.Privates, error) {
 	s, err := t.loop.State()
 	if err != nil || !s.Baselined || s.Contract.InWorktrees() || !s.Contract.SCM.Commit || s.Shadow {
@@ -32,9 +32,9 @@ func (r *gitRepair) publishesSecrets(ctx context.Context, from, to string) (bool
 	return len(found) > 0, err
 }
 
-// droppedSecrets reports whether an agent that drives its own loop has taken commits with a secret off the branch. The
-// parameter `settled` is the commit that the branch was at before. Such a rewrite is allowed, because ralph refuses the
-// agent's claim until those commits are gone.
+// droppedSecrets reports whether an agent that drives its own loop has removed commits with a secret in them from the
+// branch. The branch was at the commit `settled` before. ralph allows this rewrite of history, because it refuses the
+// agent's claim as long as those commits exist.
 func (r *gitRepair) droppedSecrets(ctx context.Context, settled string) (bool, error) {
 	if r.agentMarksCommits() || !r.git.History().Descends(ctx, r.scan.Head, r.job().Base.Head) {
 		return false, nil

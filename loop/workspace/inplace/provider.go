@@ -42,8 +42,8 @@ func (p Provider) Collect(ctx context.Context, _ int) (workspace.Work, error) {
 	if err != nil {
 		return workspace.Work{}, err
 	}
-	// The agent's own commits are turned back into uncommitted changes if they hold something that must not be
-	// committed. If the project has hooks or signs its commits, that is done whenever the work may land, because the
+	// The agent's commits are turned back into uncommitted changes if they hold anything that must not be committed. In
+	// a project that has commit hooks or signs its commits, this is also done for any work that may land, because the
 	// agent may have skipped the hooks.
 	if err := r.takeBackCommits(ctx, setup.Hooked && w.MayLand() && s.Contract.SCM.Commit); err != nil {
 		return workspace.Work{}, err
@@ -149,8 +149,8 @@ func (t *Tree) undoJob(ctx context.Context, s loop.State, job loop.Job) (string,
 		t.loop.Warn(fmt.Sprintf(
 			"Commits that were made during %q stay on the branch, since ralph cannot tell whose they are.", job.Title))
 	}
-	// The restore leaves some of the agent's commits on the branch: those that were pushed, or that the user has
-	// committed on top of. A new commit reverts the files that they changed.
+	// An agent's commit cannot be taken off the branch if it was pushed, or if the user has committed on top of it. The
+	// files that such commits changed are reverted by a new commit instead.
 	buried, err := t.git.History().CommittedByAgent(ctx, job.Safe.Head, job.Since)
 	if err != nil {
 		return "", err
@@ -224,9 +224,9 @@ func (t *Tree) recordLeft(ctx context.Context) error {
 	return err
 }
 
-// recordLeftAt writes to the journal what the folder held at the time `died`, when ralph's runner died. It judges that
-// by the dates of commits and files. Days may have passed, so later changes are taken for a person's. If the branch was
-// switched or rewritten, nothing is recorded.
+// recordLeftAt works out what the project's folder held when ralph's runner died at the time `died`, and records that
+// in the journal. Commits and files with a later date are taken for a person's changes. It records nothing if the
+// branch has been switched or rewritten.
 func (t *Tree) recordLeftAt(ctx context.Context, s loop.State, died time.Time) error {
 	now, err := t.Capture(ctx)
 	if err != nil || now.Checkpoint == s.Tree || !t.git.History().Descends(ctx, now.Head, s.Tree.Head) {

@@ -11,24 +11,26 @@ import (
 	"ralph/loop/secret/leak"
 )
 
-// gitRepair undoes what an agent has done with git to commits that are not its own. If the user has made commits
-// meanwhile, it also moves the job's starting point ([loop.Bounds]) past them.
+// gitRepair repairs the branch after an agent's turn, for example if the agent has switched branches or rewritten
+// earlier commits. If the user has made commits meanwhile, it also moves the job's starting point ([loop.Bounds]) past
+// them.
 //
-// An agent that ralph starts has a suffix in its committer name. An agent that drives its own loop cannot be told from
-// the user, so its commits count as the task's work and are never taken off the branch.
+// ralph tells an agent's commits from the user's by a suffix in the committer's name. An agent that drives its own loop
+// has no such suffix, so its commits count as the task's work and are never taken off the branch.
 type gitRepair struct {
 	tree  *Tree
 	git   *repo.Repo
 	state loop.State
 	scan  repo.Scan
-	// private lists the key files, .env files and dependency folders that the scan has skipped.
+	// private lists the new key files, .env files and dependency folders in the project's folder, which are kept out of
+	// checkpoints.
 	private leak.Privates
 }
 
 func (r *gitRepair) job() loop.Job { return r.state.Workers[0].Job }
 
-// agentMarksCommits reports whether the agent's commits have a suffix in the committer's name, so that any other commit
-// is known to be a person's. That is so only if ralph's runner starts the agent.
+// agentMarksCommits reports whether the agent's commits can be told from a person's. They can only if ralph's runner
+// starts the agent, because ralph then adds a suffix to the agent's committer name.
 func (r *gitRepair) agentMarksCommits() bool { return r.state.Contract.Driver == loop.DriverRunner }
 
 func (r *gitRepair) rescan(ctx context.Context) error {
@@ -60,10 +62,10 @@ func (t *Tree) repairGitState(ctx context.Context) (*gitRepair, error) {
 	return r, nil
 }
 
-// returnToBranch handles a project that is no longer on the loop's branch. It switches back if an agent made the switch
-// and the other branch adds only the job's work. If the loop's branch has been deleted or renamed, the loop goes on
-// with the current branch instead. It reports whether it did either. After any other switch it returns the error of
-// [CheckBranch].
+// returnToBranch handles a project in which the loop's branch is no longer checked out. If an agent has switched
+// branches, and the other branch adds only the job's work, it switches back. If the loop's branch was deleted or
+// renamed, the loop adopts the current branch. It reports true in both cases. After any other switch, it returns the
+// error of [CheckBranch].
 func (r *gitRepair) returnToBranch(ctx context.Context) (bool, error) {
 	s := r.state
 	job := r.job()
@@ -112,9 +114,11 @@ func (r *gitRepair) lastUserHead(ctx context.Context) string {
 	return job.Safe.Head
 }
 
-// putBackCommits puts back the commits that an agent's amend or reset took off the branch, and their files. It reports
-// whether it did so. If the agent drives its own loop and has replaced those commits or dropped a secret,
-// putBackCommits only saves the old commits under a ref and warns the user.
+// putBackCommits restores the commits that an agent has taken off the branch with an amend or a reset, together with
+// their files. It reports whether it restored any.
+//
+// An agent that drives its own loop is allowed to replace commits, and to remove commits that hold a secret. In those
+// cases putBackCommits only saves the old commits under a ref and warns the user.
 func (r *gitRepair) putBackCommits(ctx context.Context) (bool, error) {
 	l := r.tree.loop
 	head := r.scan.Head
@@ -157,7 +161,8 @@ func (r *gitRepair) putBackCommits(ctx context.Context) (bool, error) {
 	return true, l.RecordUndone(loop.Undo{Path: "HEAD", Why: "earlier commits may not be rewritten", Saved: kept})
 }
 
-// reverted returns those changes from the tree `from` to the tree `to` that have been undone in the tree `now`.
+// reverted compares the trees `from` and `to`, and returns the changes that a third tree, `now`, has undone. A change
+// counts as undone if its file is the same in `now` as in `from`.
 func (t *Tree) reverted(ctx context.Context, from, to, now string) (repo.Changes, error) {
 	notWork, err := t.trusted.NotWork()
 	if err != nil {
@@ -171,8 +176,8 @@ func (t *Tree) reverted(ctx context.Context, from, to, now string) (repo.Changes
 	return changes.Without(notWork).Without(repo.Among(differing.Paths())), err
 }
 
-// lastFixedCommit returns the newest commit that must stay on the branch. All later commits were made by the agent
-// during this job, and no remote has them.
+// lastFixedCommit returns the newest commit that ralph must not take off the branch, such as a commit of the user's or
+// a pushed commit. All later commits were made by the agent during the current job, and have not been pushed.
 func (r *gitRepair) lastFixedCommit(ctx context.Context) (string, error) {
 	start, head := r.job().Safe.Head, r.scan.Head
 	if head == start || !r.git.History().Descends(ctx, head, start) {
@@ -192,8 +197,9 @@ func (r *gitRepair) lastFixedCommit(ctx context.Context) (string, error) {
 	return start, err
 }
 
-// followUser moves the job's starting point ([loop.Bounds]) past the commits that must stay on the branch, so that the
-// files which the user has committed are not taken for the job's work. It reports whether there were such commits.
+// followUser handles commits made during a job that must stay on the branch, such as the user's own. It moves the job's
+// starting point ([loop.Bounds]) past those commits, so that the user's changes are not counted as the job's work. It
+// reports whether there were such commits.
 func (r *gitRepair) followUser(ctx context.Context) (bool, error) {
 	w := r.state.Workers[0]
 	floor, err := r.lastFixedCommit(ctx)
@@ -231,9 +237,9 @@ func (r *gitRepair) advanceBounds(
 	if err != nil {
 		return bounds, err
 	}
-	// The tree that the job returns to gets the user's committed version of a file only if that file has changed on
-	// disk since the task began. Any other file keeps its old version there, because the user may have committed only a
-	// part of their uncommitted changes to it.
+	// bounds.Safe is what ralph restores if the job is undone. A file that the user has committed is updated there only
+	// if it has also changed on disk since the task began. Otherwise Safe keeps its version, which may hold edits that
+	// the user has left out of the commit.
 	touched, err := r.git.Diff(ctx, job.Safe.Tree, now.Tree)
 	if err != nil {
 		return bounds, err
@@ -256,9 +262,11 @@ func (r *gitRepair) advanceBounds(
 	return bounds, err
 }
 
-// takeBackCommits turns the agent's commits back into uncommitted changes if they hold a secret or a file that is not
-// the agent's work. If the parameter `all` is true, it does so whatever they hold. The commits of an agent that drives
-// its own loop stay on the branch. In that case a new commit reverts the files whose edits ralph has undone.
+// takeBackCommits turns the agent's commits back into uncommitted changes. Unless `all` is true, it does so only if
+// they hold a secret or a file that is not the agent's work.
+//
+// If the agent drives its own loop, its commits stay on the branch. takeBackCommits then adds a commit that reverts any
+// forbidden edits in them, such as edits to protected files.
 func (r *gitRepair) takeBackCommits(ctx context.Context, all bool) error {
 	job, head := r.job(), r.scan.Head
 	if job.Task == "" || head == job.Base.Head || r.git.IsShadow() {
@@ -313,8 +321,8 @@ func (r *gitRepair) uncommit(ctx context.Context, job loop.Job) error {
 	return r.rescan(ctx)
 }
 
-// unstageAgents removes the changes of the agent's commits from the index.
-// Changes that the user had staged before the agent committed them stay staged.
+// unstageAgents resets the index entry of each file that the agent has committed to the entry that it had at the
+// checkpoint `safe`. So the agent's changes become unstaged, and whatever the user had staged stays staged.
 func (r *gitRepair) unstageAgents(ctx context.Context, safe loop.Checkpoint) error {
 	committed, err := r.git.Diff(ctx, r.scan.Head, safe.Head)
 	if err != nil {
@@ -327,8 +335,9 @@ func (r *gitRepair) unstageAgents(ctx context.Context, safe loop.Checkpoint) err
 	return r.git.Index().Update(ctx, back.Only(repo.Colliding(committed.Paths())))
 }
 
-// committedButNotWork returns the changes in the commits after `since` that the agent had no right to commit. Those are
-// edits that ralph has undone, ignored files, and the user's uncommitted changes.
+// committedButNotWork looks at the commits after `since`, and returns the changes in them that the agent should not
+// have committed. Those are ignored files, the user's own staged or uncommitted changes, and files that ralph keeps out
+// of checkpoints, such as the task files.
 func (r *gitRepair) committedButNotWork(ctx context.Context, since string) (repo.Changes, error) {
 	committed, err := r.git.Diff(ctx, since, r.scan.Head)
 	if err != nil {

@@ -104,7 +104,8 @@ func runsPrograms(t *testing.T, kind Kind) {
 func leavesNoProcess(t *testing.T, kind Kind) {
 	j := kind.Begin(t, "commit first")
 	pid := j.Sh("sleep 60 > /dev/null 2>&1 & echo $!")
-	// The state Z is filtered out. A process that has ended stays listed with that state until its parent waits for it.
+	// The sed command removes the state Z, so that a zombie process counts as ended. ps lists a zombie until its parent
+	// has waited for it.
 	storetest.Equal(t, "the process's state", j.Sh("ps -p $$ > /dev/null; ps -o stat= -p "+pid+" | sed /Z/d"), "")
 }
 

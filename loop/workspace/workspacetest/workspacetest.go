@@ -21,8 +21,8 @@ import (
 // Kind describes a kind of workspace to test, and says how to set it up.
 type Kind struct {
 	Name loop.WorkspaceKind
-	// Start, if set, starts the loop in place of the default set-up. It is for a kind of workspace whose programs run
-	// elsewhere, such as in a container, and do not get the user's ignored files.
+	// Start, if set, replaces the default way of starting the test's loop. Set it for a kind of workspace whose
+	// programs run elsewhere, such as in a container, and do not get the user's ignored files.
 	Start func(t *testing.T, p *storetest.Project) *storetest.Loop
 	// NewProvider returns a new provider for the loop. The provider must know only what is stored on disk, as it would
 	// in a new process.

@@ -28,9 +28,9 @@ func (p *Provider) branchRef(job loop.Job) string {
 // submodule's uncommitted changes, which the commit itself cannot hold.
 const submoduleTrailer = "Ralph-Submodule: "
 
-// exactTrailer starts a line in the message of the commit that saves unfinished work. The line names a second commit,
-// which has the same work on top of the user's uncommitted changes. That commit is needed for a file that both the task
-// and the user have changed, because the task's branch cannot tell their changes apart.
+// exactTrailer is a trailer in the message of the commit that saves a task's unfinished work. It names a second commit,
+// whose parent holds the user's uncommitted changes. If the task and the user have changed the same file, only that
+// second commit shows which changes are the task's.
 const exactTrailer = "Ralph-Exact: "
 
 // writeBranch saves a job's work on its task's branch. It does nothing if the job has changed nothing.
@@ -60,13 +60,13 @@ func (p *Provider) writeBranch(ctx context.Context, git *repo.Repo, job loop.Job
 			loop.Abbreviate(edited), p.loop.ID)
 		p.loop.Note(loop.Note{Task: job.Task, Warning: true, Text: text})
 	}
-	// The work is committed even if only a submodule has changed. In that case the checkpoint's Tree would equal its
-	// Head, and Keep would make no commit. The suffix "^{tree}" names the same files but makes the two strings differ.
+	// Keep makes no commit if a checkpoint's Tree and Head are the same string, as they are if only a submodule has
+	// changed. A commit is needed even then. Adding "^{tree}" makes the strings differ, and still names the same files.
 	return git.Refs().Keep(ctx, p.branchRef(job), loop.Checkpoint{Head: job.Base.Head, Tree: tree + "^{tree}"}, message)
 }
 
-// Adopt saves work that was done on a job outside this provider's copies. It puts the work on the task's branch, so
-// that the next Open for the job goes on from there.
+// Adopt saves a job's unfinished work that was done somewhere other than in a worker's copy of the project. It puts the
+// work on the task's branch, so that the next Open for the job continues from there.
 func (p *Provider) Adopt(ctx context.Context, job loop.Job, work loop.Checkpoint) error {
 	git, err := p.loop.Repo(ctx)
 	if err != nil {
@@ -75,8 +75,9 @@ func (p *Provider) Adopt(ctx context.Context, job loop.Job, work loop.Checkpoint
 	return p.writeBranch(ctx, git, job, work)
 }
 
-// Rewind returns the branches of unfinished work to the earlier state `then`, for a loop that has ended. It moves each
-// branch that it changes to a ref whose name begins with `prefix`, and returns those refs.
+// Rewind rolls back the branches that hold the tasks' unfinished work, so that they match `then`, an earlier state of
+// the loop. The loop must have ended. The old tip of each branch is saved under a ref whose name begins with `prefix`,
+// and Rewind returns those refs.
 func (p *Provider) Rewind(ctx context.Context, then loop.State, prefix string) (kept []string, err error) {
 	now, err := p.loop.State()
 	if err != nil {
@@ -150,9 +151,9 @@ func readBranch(ctx context.Context, git *repo.Repo, branch string) (workspace.C
 	return change, err
 }
 
-// readExactChange returns the change that the commit `exact` makes. That commit has a task's saved work on top of the
-// user's uncommitted changes. The parameter onBranch is the same work as the task's branch has it. If the user has
-// amended that branch, or the commit is gone, readExactChange returns onBranch instead.
+// readExactChange returns a task's saved work without the user's uncommitted changes mixed into it. It reads the work
+// from the commit `exact`, which [exactTrailer] names. If that commit is gone, or the user has amended the task's
+// branch, it returns onBranch, which is the work as read from that branch.
 func readExactChange(ctx context.Context, git *repo.Repo, onBranch workspace.Change, exact string) workspace.Change {
 	commit, err := git.Commits().Read(ctx, exact)
 	if err != nil {

@@ -86,8 +86,8 @@ func (all *Checkouts) Landed(turn loop.Turn) {
 	all.landed[turn.Seq] = true
 }
 
-// Spoil keeps the containers in which a turn's work was checked from being reused. It is for work that was checked on
-// top of another claim, which may never land.
+// Spoil prevents the reuse of the containers in which a turn's work was checked. It is called if the work was checked
+// on top of another claim. That claim's code has run in the containers too, and the claim may never land.
 func (all *Checkouts) Spoil(turn loop.Turn) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
@@ -98,8 +98,8 @@ func (all *Checkouts) Spoil(turn loop.Turn) {
 	}
 }
 
-// noTurn is a value of Copy.lastTurn that belongs to no turn, so ralph never finds it among the turns whose work has
-// landed. In a sandbox, a checkout with this value gets a new container before it is used again.
+// noTurn is the value of Copy.lastTurn that marks a checkout's container as unfit for reuse. In a sandbox, such a
+// checkout gets a new container before it is used again.
 const noTurn = -1
 
 // renewIfSpoiled gives a checkout a new container if the old container has run another turn's work that did not land.
@@ -168,13 +168,13 @@ func (all *Checkouts) folders() []string {
 	}
 }
 
-// restFile is an empty file in a checkout's folder. Its modification time is the time at which the loop's agents
-// stopped.
+// restFile is the name of an empty file that [Checkouts.Rest] writes for each checkout. The file's modification time
+// records when the loop's agents stopped working, as they do for a pause.
 const restFile = "resting"
 
-// Rest records in each checkout that the loop's agents stopped at the time `since`, as they do for a pause. Whatever is
-// written in the project after that time is a person's, and [Checkouts.Refresh] may copy it. A checkout that already
-// has such a record keeps its earlier time.
+// Rest records in each checkout that no agent has worked since the time `since`, for example because the loop is
+// paused. [Checkouts.Refresh] later uses that time to find the ignored files that a person has written in the project.
+// If a checkout already has a recorded time, that time is kept.
 func (all *Checkouts) Rest(since time.Time) {
 	for _, dir := range all.folders() {
 		stamp := filepath.Join(dir, restFile)

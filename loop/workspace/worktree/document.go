@@ -17,9 +17,9 @@ import (
 	"ralph/loop/workspace"
 )
 
-// Drafter is the [workspace.Runner] of a sandboxed loop that writes a document in the project's own folder.
-// Its programs run on a copy of the project, and only the document is copied back. Whatever else they write is kept
-// outside the project's folder, and the user is told where.
+// Drafter is the [workspace.Runner] of a sandboxed loop whose job is to write a document, such as a plan. It runs each
+// program on a copy of the project, and copies only the document back into the project. It saves the program's other
+// edits elsewhere, and tells the user where.
 type Drafter struct {
 	Loop    *store.Loop
 	Trusted *protect.Trusted
@@ -71,16 +71,17 @@ func (d *Drafter) inCopy(ctx context.Context, run func()) error {
 		return err
 	}
 	run()
-	// The plan's files are copied back to the project, and the program's other edits are then saved outside the
-	// project's folder. If the program was cut short, those other edits are not saved until the copy is next opened.
+	// If the program has edited the plan, those edits are copied back to the project. Its other edits are then saved
+	// without being applied to the project. If the program was cut short, they are saved later, when the copy is next
+	// opened.
 	if err := copyPlan(preset, d.copy.Folder, project, before); err != nil || ctx.Err() != nil {
 		return err
 	}
 	return d.keepEdits(ctx)
 }
 
-// open opens the Drafter's copy of the project, if it is not open yet. If an earlier program was cut short in that
-// copy, open saves the program's edits.
+// open opens the Drafter's copy of the project, if it is not open yet. It then saves any edits that an interrupted
+// program has left in that copy.
 func (d *Drafter) open(ctx context.Context) (err error) {
 	if d.copy == nil {
 		spec := Spec{Loop: d.Loop, Trusted: d.Trusted, Sandbox: d.Sandbox, Name: "document", HasAgent: true}
@@ -91,9 +92,8 @@ func (d *Drafter) open(ctx context.Context) (err error) {
 	return d.keepEdits(ctx)
 }
 
-// keepEdits saves whatever the last program has written in the copy and that was not copied to the project, and tells
-// the user where it is. The copy's record.Job is set for as long as such edits may be unsaved, so keepEdits does
-// nothing if it is nil.
+// keepEdits saves the last program's edits that exist only in the Drafter's copy of the project, and tells the user
+// where they are. It does nothing if the copy's record.Job is nil, which means that there are no unsaved edits.
 func (d *Drafter) keepEdits(ctx context.Context) error {
 	c := d.copy
 	if c.record.Job == nil {
@@ -120,8 +120,8 @@ func (d *Drafter) keepEdits(ctx context.Context) error {
 	return c.save()
 }
 
-// keepUnderRef saves the copy's files under a ref if a program has changed anything besides the document. It records
-// those changes in the journal as undone, because they never reach the project.
+// keepUnderRef saves the files of the Drafter's copy under a git ref, if a program has changed anything other than the
+// document. Those changes never reach the project, so the journal records them as undone.
 func (d *Drafter) keepUnderRef(ctx context.Context, preset loop.Preset) error {
 	now, err := d.copy.Capture(ctx)
 	if err != nil {
@@ -140,9 +140,9 @@ func (d *Drafter) keepUnderRef(ctx context.Context, preset loop.Preset) error {
 	return d.Loop.RecordUndone(preset.StrayUndo(strays, ref))
 }
 
-// keepDocument rescues the files of the document that the agent wrote, such as a plan, because no checkpoint holds
-// them. A file that the project already has is deleted from the copy. Any other file, such as one left by a crash, is
-// saved in the loop's kept folder.
+// keepDocument makes sure that no file of the agent's document, such as a plan, is lost with the Drafter's copy. A file
+// that has already been copied to the project is deleted from the copy. Any other file of the document is moved to the
+// loop's folder of kept files.
 func (d *Drafter) keepDocument(ctx context.Context, preset loop.Preset) error {
 	scan, err := d.copy.latestScan(ctx)
 	if err != nil {
@@ -192,8 +192,9 @@ func readPlan(preset loop.Preset, tree folder.Folder) map[string]string {
 	return files
 }
 
-// copyPlan copies the changes to a plan's files from the folder `from` to the folder `to`. The map `before` holds the
-// files that `from` had before the changes. If that map is nil, copyPlan makes the plan the same in both folders.
+// copyPlan copies edits to a plan's files from the folder `from` to the folder `to`. The map `before` holds each file's
+// text before the edits, so that only changed files are written or deleted. If `before` is nil, copyPlan makes the
+// whole plan in `to` match the plan in `from`.
 func copyPlan(preset loop.Preset, from, to folder.Folder, before map[string]string) error {
 	now := readPlan(preset, from)
 	if before == nil {

@@ -45,8 +45,8 @@ func (c *Copy) manifestsChanged(ctx context.Context, tree string) (bool, error) 
 	if slices.ContainsFunc(changes.Paths(), workspace.IsManifest) {
 		return true, nil
 	}
-	// The new tree has the same dependencies, so it is recorded in place of the old tree. That keeps the next diff
-	// small.
+	// No file that lists dependencies has changed, so the last install is valid for this tree too. Recording this tree
+	// as the installed one keeps the next diff small.
 	c.record.InstalledFor = tree
 	return false, nil
 }
@@ -77,8 +77,9 @@ func newInstaller(c *Copy, s loop.State) installer {
 	return in
 }
 
-// Install brings the copy's dependencies up to date. It returns the install command's result only for a failure that
-// the caller must act on, as [workspace.Occasion] describes. Any other failure is only a warning.
+// Install brings the copy's dependencies up to date. If the install command fails, Install either returns the command's
+// result or only warns the user, depending on the [workspace.Occasion] and the command. In all other cases the result
+// is nil.
 func (c *Copy) Install(ctx context.Context, occasion workspace.Occasion) (*loop.GateResult, error) {
 	s, err := c.spec.Loop.State()
 	if err != nil {
@@ -103,8 +104,8 @@ func (in installer) installIfDue(ctx context.Context, occasion workspace.Occasio
 		return nil, err
 	}
 	matters := !result.Passed && (in.isUsers || changed && occasion == workspace.ForWork)
-	// If the failure is returned to the caller, the install is marked as incomplete, so that the next call installs
-	// again. The failed install may have removed dependencies that were there before.
+	// An install whose failure is reported to the caller is marked as incomplete, so that the next call tries again.
+	// The failed command may have removed dependencies that were there before.
 	c.record.Incomplete = matters
 	if matters {
 		return &result, c.save()

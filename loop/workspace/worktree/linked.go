@@ -40,8 +40,8 @@ func (p *Provider) closeLinkedWorktrees(ctx context.Context, s loop.State) error
 }
 
 func (p *Provider) keepLinkedWork(ctx context.Context, git *repo.Repo, w loop.Worker) error {
-	// If the work was waiting in the merge queue, its commit is taken from the journal. The worktree's files may be in
-	// the middle of a rebase.
+	// If the worker's work was waiting in the merge queue, the commit that the journal names is saved instead of the
+	// worktree's files. Those files may be in the middle of a rebase.
 	if w.Queued != nil {
 		return git.Refs().Keep(ctx, p.branchRef(w.Job), repo.Clean(w.Queued.Work), "wip: "+w.Job.Title)
 	}

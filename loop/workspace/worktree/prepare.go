@@ -9,10 +9,9 @@ import (
 	"ralph/loop/workspace"
 )
 
-// PrepareAfter arranges for the workers' copies to be made ahead of time, in the background and one after another. It
-// returns a wrapper around `checkouts`. The copying begins once the first checkout has been taken from that wrapper, so
-// that the gates do not wait for the workers' copies. Calling `stop` ends the copying, and waits for the copy that is
-// being made.
+// PrepareAfter makes the workers' copies of the project ahead of time, one by one in the background. It returns a
+// wrapper around `checkouts`, and starts copying only after the wrapper's first Take, so that the gates get their
+// checkout first. The function `stop` ends the copying, and waits until the current copy is finished.
 func (p *Provider) PrepareAfter(
 	checkouts workspace.Checkouts, workers int, at loop.Checkpoint,
 ) (_ workspace.Checkouts, stop func()) {

@@ -20,8 +20,8 @@ func (c *Copy) withoutPrivateFiles(ctx context.Context, scan repo.Scan) (repo.Sc
 	if err != nil {
 		return scan, err
 	}
-	// The copy's index also holds the user's uncommitted files, so the scan cannot tell them from committed files. They
-	// are found by comparing the task's base with its commit.
+	// The check for private files needs to know which files the user had left uncommitted. In a copy those files look
+	// tracked, so they are found by comparing the tree that the task started from with its head commit.
 	base := s.Workers[c.spec.Worker].Job.Base
 	uncommitted, err := c.git.Diff(ctx, base.Head, base.Tree)
 	if err != nil {

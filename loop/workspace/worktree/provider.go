@@ -113,8 +113,8 @@ func (p *Provider) Open(ctx context.Context, worker int) (workspace.Workspace, e
 	}
 	if isNew {
 		c.record.Unused = false
-		// The copy's Ready time is set again after the install. Only files that are newer than that time are taken for
-		// an agent's, and the files that the install has written must not be.
+		// ralph assumes that an agent wrote any file that is newer than the copy's Ready time. So that time is set
+		// again now, to exclude the files that installing the dependencies has just written.
 		c.record.Ready = time.Now()
 	}
 	c.record.Job = &jobLabel{Task: job.Task, Base: job.Base, Since: job.Since, Resumed: resumed}
@@ -122,9 +122,9 @@ func (p *Provider) Open(ctx context.Context, worker int) (workspace.Workspace, e
 	return c, c.save()
 }
 
-// holdForTurn reserves a copy's container for an agent's turn. If the container is new and the task's work so far has
-// changed the dependencies, the container lacks them. In that case holdForTurn saves the work on the task's branch.
-// Open then writes the work into the copy again and installs its dependencies, as it does after a restart.
+// holdForTurn reserves a copy's container for an agent's turn. If the container has been replaced, it lacks any
+// dependencies that the task has added so far. holdForTurn then saves the task's work on its branch, which makes
+// [Provider.Open] set the copy up again and install those dependencies.
 func (p *Provider) holdForTurn(ctx context.Context, s loop.State, c *Copy) error {
 	isNew, err := c.hold(ctx, s)
 	if err != nil || !isNew || !c.record.holds(s.Workers[c.spec.Worker].Job) {
@@ -142,9 +142,9 @@ func (p *Provider) holdForTurn(ctx context.Context, s loop.State, c *Copy) error
 	return err
 }
 
-// fill resets a copy to the files that a job should go on from. If ralph has moved the job's work onto a newer tree,
-// the copy gets that moved work. Otherwise it gets the job's base, together with the work on the task's branch if
-// `resumed` is true.
+// fill resets the copy c to the files on which a job continues. Normally these are the job's base, plus the work saved
+// on the task's branch if `resumed` is true. But if ralph has moved the job's work onto a newer tree in order to land
+// it, the copy gets that version of the work.
 func (p *Provider) fill(ctx context.Context, project *repo.Repo, c *Copy, job loop.Job, resumed bool) error {
 	if !c.record.isReady() {
 		p.creating <- struct{}{}
@@ -274,8 +274,9 @@ func (p *Provider) stashUnfinished(ctx context.Context, c *Copy, worker int, w l
 	return err
 }
 
-// keepAsUncommitted points [loop.State.UncommittedRef] at the unfinished work on the given branch, because the manual
-// tells users to look for the work there. It does so only for a sandboxed loop with one worker.
+// keepAsUncommitted points the ref [loop.State.UncommittedRef] at the given branch, which holds a task's unfinished
+// work. The manual tells the user of a sandboxed loop to look for such work under that ref. It does nothing unless the
+// loop is sandboxed and has only one worker.
 func (p *Provider) keepAsUncommitted(ctx context.Context, branch string) {
 	s, err := p.loop.State()
 	if err != nil || !s.Contract.KeepsOwnBranch() || len(s.Workers) > 1 {

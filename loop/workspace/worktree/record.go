@@ -45,8 +45,8 @@ func (r record) isReady() bool { return !r.Ready.IsZero() }
 type jobLabel struct {
 	Task string          `json:"task"`
 	Base loop.Checkpoint `json:"base"`
-	// Since is when the job began, and tells apart two jobs with the same task and base. A task whose work has landed
-	// and been taken back gets a new job on the same tree, and that job must not start from the old work.
+	// Since is when the job began. It tells apart two jobs with the same task and base, as when a task lands, is undone
+	// and starts again. The second job must not continue from the first job's work.
 	Since time.Time `json:"since,omitzero"`
 	// Resumed is true if the task's branch already had saved work when the copy was prepared for the task.
 	Resumed bool `json:"resumed,omitempty"`
@@ -54,8 +54,8 @@ type jobLabel struct {
 	Stashed bool `json:"stashed,omitempty"`
 }
 
-// holds reports whether the copy has the current work of the given job. That is so if the copy was prepared for the
-// same job and the same base, and its work has not been put away on the task's branch since.
+// holds reports whether the copy has the current work of the given job. It does if it was prepared for that job with
+// the same base, unless the work has since been saved on the task's branch.
 func (r record) holds(job loop.Job) bool {
 	label := r.Job
 	return label != nil && !label.Stashed && label.Task == job.Task && label.Base == job.Base &&
@@ -66,11 +66,11 @@ func (r record) holds(job loop.Job) bool {
 // of time.
 func (r record) isFresh() bool { return !r.isReady() || r.Unused }
 
-// movedWork returns the checkpoint of a job's work if ralph has moved that work onto a newer tree while trying to land
-// it, so that the copy's files are out of date. Otherwise it reports false.
+// movedWork reports whether the copy is out of date because ralph has moved the job's work onto a newer tree while
+// trying to land it. If so, it also returns the checkpoint of the moved work.
 func (r record) movedWork(job loop.Job) (loop.Checkpoint, bool) {
-	// The checkpoint in the job's last judgement is not used if the copy has been deleted or its work has been saved on
-	// the task's branch. In both cases that branch has later work than the judgement.
+	// isStashed is true if the job's latest work is on the task's branch, because the copy was deleted or its work was
+	// saved there. The branch is then newer than the checkpoint in job.Last, so that checkpoint must not be used.
 	isStashed := r.isFresh() || r.Job != nil && r.Job.Stashed && r.Job.Task == job.Task
 	if job.Last == nil || job.Last.Onto == nil || r.holds(job) || isStashed {
 		return loop.Checkpoint{}, false

@@ -61,8 +61,9 @@ func mayNameProject(item filecopy.Item) bool {
 		strings.HasPrefix(name, "__editable__") || strings.HasPrefix(name, ".pnpm-workspace-state")
 }
 
-// relocateLink returns the target that a symbolic link must have in the copy. A link that leads into the project is
-// made to lead to the same file in the copy. A link that leads out of the project keeps leading to the same file.
+// relocateLink returns the target for a symbolic link that is copied from the project into the folder `tree`. If the
+// original link points inside the project, the new link points to the matching file in `tree`. Otherwise it points to
+// the same file as the original.
 func relocateLink(project, tree folder.Folder, name, target string) string {
 	if filepath.IsAbs(target) {
 		if folder.Within(target, string(project)) {

@@ -84,8 +84,9 @@ func (r replacement) checkOutTracked(ctx context.Context) error {
 	return files.CheckOut(ctx, r.to)
 }
 
-// writesEveryEdit reports whether it is enough to write only the files that differ between the old and the new tree.
-// That is so if those files include every tracked file that a program has edited in the copy.
+// writesEveryEdit reports whether every tracked file that a program has edited in the copy also differs between the
+// trees r.from and r.to. If so, checking out only the differing files overwrites all the edits, and no full checkout is
+// needed.
 func (r replacement) writesEveryEdit(ctx context.Context) bool {
 	edited := r.scan.Without(func(d repo.Dirty) bool { return d.Untracked }).Paths()
 	if len(edited) == 0 {
@@ -116,8 +117,9 @@ func (r replacement) removeExposed(ctx context.Context) error {
 	return r.removeAdded(ctx, scan)
 }
 
-// removeAdded deletes the untracked files that a scan has found in the copy, except for those in record.Private, such
-// as new folders of dependencies. Nested repositories and huge files are saved first, because no checkpoint holds them.
+// removeAdded deletes the untracked files that a scan has found in the copy. It leaves the private files that the
+// copy's record lists, such as new folders of dependencies. It saves nested repositories and huge files before deleting
+// them, because no checkpoint holds them.
 func (r replacement) removeAdded(ctx context.Context, scan repo.Scan) error {
 	c := r.copy
 	notWork, err := c.notWork()

@@ -53,9 +53,9 @@ func (c *Copy) checkOut(ctx context.Context, to loop.Checkpoint) error {
 	return c.finishCheckout(ctx, to)
 }
 
-// finishCheckout completes a Reset after the tracked files have been written. It puts back the user's versions of the
-// files that are marked skip-worktree or assume-unchanged, checks out the submodules, and points the copy's git folder
-// at the checkpoint `to`.
+// finishCheckout does the last steps of a Reset, once the tracked files have been written. It restores the user's
+// versions of files that are marked skip-worktree or assume-unchanged, and checks out the submodules. It then makes the
+// copy's git branch and index match the checkpoint `to`.
 func (c *Copy) finishCheckout(ctx context.Context, to loop.Checkpoint) error {
 	hidden := c.home.Path(hiddenDir)
 	isFolderNow := func(item filecopy.Item) bool {

@@ -64,11 +64,11 @@ func (sd *seeder) copyUnversioned(ctx context.Context, since time.Time) error {
 	return relocate(l.Project.Files(), sd.tree, items)
 }
 
-// unversioned returns the paths of the user's files that the copy gets although no checkpoint holds them. The result
-// `hidden` lists files that are marked skip-worktree or assume-unchanged, and `ignored` lists the others.
+// unversioned lists the user's files that must be copied from the project because a checkout does not write them. The
+// result `hidden` has the files that are marked skip-worktree or assume-unchanged, and `ignored` has the rest.
 //
-// For a copy in which an agent runs, it keeps to the list of such files that the loop has recorded, because the user
-// may have changed git's rules since. In that copy, a file that is not on the list would be taken for an agent's work.
+// A copy in which an agent runs gets only the files that the loop recorded earlier as ignored. The user may have
+// changed git's ignore rules since, and any other file would be mistaken for the agent's work.
 func (sd *seeder) unversioned(ctx context.Context, project *repo.Repo) (hidden, ignored []string, err error) {
 	s, err := sd.spec.Loop.State()
 	if err != nil {
@@ -154,8 +154,8 @@ func (sd *seeder) selectFiles(names []string) ([]filecopy.Item, error) {
 		}
 	}
 
-	// Each group is the files below one ignored path. The groups with the fewest files get the first share of the size
-	// limit, because a file of settings matters more than a large folder that can be installed again.
+	// Each group holds the files under one ignored path. The groups with the fewest files are copied first, in case the
+	// size limit is reached. A settings file matters more than a large folder that can be installed again.
 	slices.SortStableFunc(groups, func(a, b []filecopy.Item) int { return len(a) - len(b) })
 	budget := filecopy.Budget{From: string(project), To: string(sd.home)}
 	var items []filecopy.Item

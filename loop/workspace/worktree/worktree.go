@@ -50,8 +50,8 @@ type Copy struct {
 	// home is the folder that contains Folder. It also has the files that ralph keeps about the copy, such as its
 	// record and ralph's git index for it.
 	home folder.Folder
-	// git is the project's repository with the copy as its work tree, which ralph uses to scan and reset the copy.
-	// gitFolder is the separate .git folder that programs in the copy use.
+	// git is what ralph uses to scan and reset the copy. It combines the project's git folder with the copy as its work
+	// tree. Programs in the copy use a separate .git folder, which is gitFolder.
 	git       *repo.Repo
 	gitFolder repo.Private
 	record    record
