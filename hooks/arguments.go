@@ -40,7 +40,8 @@ func ParseArguments(text string, flags *pflag.FlagSet) (task string, err error) 
 
 		name, value, attached := strings.Cut(word, "=")
 		if attached {
-			// A quoted value may hold spaces, so the value is read again together with the text after the word.
+			// In --flag="a b", the quoted value contains a space, so it continues past the current word. The whole
+			// value is read here.
 			_, value, rest = nextWord(value + rest)
 			argv = append(argv, name+"="+unquote(value))
 			continue

@@ -14,9 +14,9 @@ const (
 	commandResume = "resume"
 )
 
-// These strings surround the text of a slash command that a CLI has expanded. Before any hook sees a typed command,
-// Copilot's terminal UI replaces the command with the text of the skill that defines the command, and puts these
-// strings around that text. [Expansion] makes Gemini CLI produce the same form.
+// These strings mark a prompt as the expansion of one of ralph's slash commands. Copilot's terminal UI replaces a typed
+// command with the command's instructions, and wraps those in these strings. Hooks see only the result. [Expansion]
+// makes Gemini CLI produce the same form.
 const (
 	framePreamble  = "The user explicitly invoked the "
 	frameOpen      = `<skill-context name="ralph:`
@@ -24,8 +24,8 @@ const (
 	frameClose     = "\n</skill-context>"
 )
 
-// Expansion returns a prompt that the prompt hook recognises as the named command. It is for a CLI that expands a
-// command into a prompt before calling the hooks.
+// Expansion returns the prompt text into which the named slash command should expand. Some agent CLIs replace a slash
+// command with such text before any hook runs. ralph's prompt hook can still recognise the command in this text.
 func Expansion(name, instructions, arguments string) string {
 	return frameOpen + name + "\">\n" + instructions + frameArguments + " " + arguments + frameClose
 }

@@ -93,9 +93,9 @@ func copilotFinalMessage(ctx context.Context, c call, _ *session) (string, error
 	}
 }
 
-// messageBefore returns the main agent's last message before the call of the stop hook that has the given timestamp.
-// The message is "" if it asked for a tool call, or if a user's message came after it. The result `found` is false if
-// the transcript has not recorded that hook call yet.
+// messageBefore searches a Copilot transcript for the stop hook call with the given timestamp, and reports whether it
+// is there. It returns the main agent's last message before that call. It returns "" instead if that message called a
+// tool, or if the user wrote after it.
 func messageBefore(transcript []byte, timestamp int64) (message string, found bool) {
 	for line := range bytes.Lines(transcript) {
 		event := gjson.ParseBytes(line)

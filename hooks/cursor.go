@@ -20,7 +20,8 @@ func cursor() dialect {
 		// A reply is always printed, because some versions of Cursor block a tool whose hook prints no JSON. The reply
 		// {} is valid, and approves nothing.
 		needsReply: true,
-		// The usual prefix has a hyphen, because the name of a skill in Cursor cannot hold a colon.
+		// In Cursor, ralph's slash commands are usually typed as /ralph-NAME, because Cursor allows no colon in their
+		// names.
 		commandPrefixes: []string{"/ralph-", "/ralph:"},
 	}
 }

@@ -65,7 +65,8 @@ type dialect struct {
 	encode   func(Binding, answer) output
 	// needsReply says that the CLI may take an empty output for a refusal, so the hook must always print a reply.
 	needsReply bool
-	// noticeLine, if set, returns a separate line of output that shows a notice. That line is printed before the reply.
+	// noticeLine is set if the CLI needs a notice for the user on a line of its own. It returns that line, which the
+	// hook prints before its JSON reply.
 	noticeLine func(notice string) copilotProgress
 	// finalMessage returns the agent's last message in the turn that has just stopped.
 	finalMessage func(context.Context, call, *session) (string, error)
@@ -90,8 +91,8 @@ func lookup(name string) (dialect, error) {
 		}
 		names = append(names, d.name)
 	}
-	// Any other CLI that can run a pre-tool hook gets Claude Code's format. Such a CLI, like pi or OpenCode, cannot run
-	// commands as hooks, so ralph's runner gives it a plugin that asks about tool calls in that format.
+	// Some agent CLIs, such as pi and OpenCode, have no hook format of their own. ralph's runner gives them a plugin
+	// that calls the pre-tool hook in Claude Code's format.
 	if backend, err := agent.Lookup(name); err == nil && backend.RunsPreTool() {
 		return claude(), nil
 	}
@@ -161,7 +162,8 @@ type hookSpecific struct {
 	commonFields
 }
 
-// commonFields are the fields that Copilot reads at the top of a reply, and that other CLIs read in hookSpecific.
+// commonFields are the fields of a hook's JSON reply that Copilot expects at the top level. Other CLIs expect the same
+// fields in the nested object [hookSpecific].
 type commonFields struct {
 	Permission       string `json:"permissionDecision,omitempty"`
 	PermissionReason string `json:"permissionDecisionReason,omitempty"`

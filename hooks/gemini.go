@@ -50,17 +50,19 @@ func encodeGemini(b Binding, a answer) output {
 		out.Reason = a.block
 		out.Specific.ClearContext = b.Event == Stop
 	case b.Event == Prompt && a.context != "":
-		// Only the prompt hook adds context. Gemini CLI would put the context from the start of a session in front of
-		// the first prompt, which would keep a slash command in that prompt from being recognised.
+		// Text is added to the model's context only from the prompt hook, and not when a session starts. Gemini CLI
+		// would put such a start-up text in front of the first prompt, and a slash command in that prompt would then
+		// not be recognised.
 		out.Specific.Context = a.context + "\nThe angle brackets in this message have been escaped as HTML. " +
 			"Write real ones, also in the tag.\n"
 	}
 	return out
 }
 
-// geminiFinalMessage returns the agent's last message. The payload holds everything that the agent has said since the
-// person's prompt, so the part that has been judged already is cut off. Otherwise a promise that was refused once would
-// count again at every stop. The payload's stop_hook_active is no help, because any tool call resets it to false.
+// geminiFinalMessage returns the agent's last message. Gemini CLI gives the stop hook everything that the agent has
+// said since the user's prompt, so the part that ralph has already judged is cut off. Otherwise a promise that was
+// refused once would count again at every stop. The input's stop_hook_active flag cannot identify a repeated stop,
+// because any tool call resets it.
 func geminiFinalMessage(_ context.Context, c call, s *session) (string, error) {
 	said := c.message
 	if s.JudgedBytes <= len(said) && digest(said[:s.JudgedBytes]) == s.JudgedDigest {
@@ -69,9 +71,8 @@ func geminiFinalMessage(_ context.Context, c call, s *session) (string, error) {
 	s.JudgedBytes = len(c.message)
 	s.JudgedDigest = digest(c.message)
 
-	// The last message is taken from the transcript if possible. The part of the payload that has not been judged yet
-	// also holds what the agent said before each tool call. Only the transcript, if Gemini CLI keeps one, shows where
-	// the last message begins.
+	// The hook's input does not separate the agent's last message from what the agent said before its tool calls.
+	// Gemini CLI's transcript does, so the last message is taken from there if possible.
 	tail, _ := readTail(c.transcript)
 	last := ""
 	for line := range bytes.Lines(tail) {

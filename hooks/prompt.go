@@ -75,9 +75,9 @@ func (r *request) runCommand(ctx context.Context, name, arguments string) (answe
 	if err := r.loadSession(); err != nil {
 		return answer{}, err
 	}
-	// ralph may be installed for both the user and the project. This hook does nothing if the other installation's
-	// hooks drive a live loop in this conversation. If their loop has ended, this hook goes ahead, because the other
-	// installation may have been removed, and would then never clear the session.
+	// ralph's hooks may be installed twice, for the user and for the project. If the other installation drives a live
+	// loop in this conversation, this hook does nothing. A loop that has ended does not stop this hook, because the
+	// other installation may be gone and would then never clean up.
 	if l, _, _ := r.liveLoop(); l != nil && !r.drivesLoop() {
 		return answer{}, nil
 	}
@@ -122,8 +122,9 @@ func (r *request) begin(ctx context.Context, arguments string) (answer, error) {
 		return answer{}, err
 	}
 	d.Contract.Conversation = r.conversation
-	// The CLI of this conversation becomes the critic, because it is surely logged in. That is not done if the settings
-	// choose an agent or a critic, or if ralph cannot find the CLI's program.
+	// By default, the critic uses the same agent CLI as this conversation, because that CLI is known to be logged in.
+	// The default does not apply if the settings choose an agent or a critic, or if ralph cannot find the CLI's
+	// program.
 	own, _ := agent.Lookup(r.Agent)
 	if d.Settings.Contract.Agents[0].Backend == "" && own.Installed() && !d.Contract.NamesCritic() {
 		d.Contract.Agents[0].Backend = own.Name

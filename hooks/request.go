@@ -58,8 +58,8 @@ func (r *request) liveLoop() (*control.Loop, loop.State, error) {
 	return l, s, nil
 }
 
-// forgetLoop deletes the record of which loop the conversation drives. The parameter `earlier` is the error of a
-// previous step, or nil. forgetLoop returns it joined with any error of its own.
+// forgetLoop deletes the record of which loop the conversation drives. It returns the caller's error `earlier`, which
+// may be nil, joined with any error from the deletion.
 func (r *request) forgetLoop(earlier error) error {
 	forgetErr := r.session.forget()
 	return errors.Join(earlier, forgetErr)

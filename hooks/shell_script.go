@@ -99,8 +99,8 @@ func literal(parts []syntax.WordPart) string {
 	return text.String()
 }
 
-// plainWords returns the words of a command in the form in which a --deny-tool rule would name it. It drops a wrapper
-// such as env, the folder of a program that has an absolute path, and the options that git takes before its subcommand.
+// plainWords returns the words of a shell command, simplified for matching against --deny-tool rules. For example, `env
+// A=1 /usr/bin/git -C dir push` becomes `git push`.
 func plainWords(args []*syntax.Word) []string {
 	var words []string
 	for _, arg := range args {

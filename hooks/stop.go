@@ -14,9 +14,9 @@ import (
 // maxMessage is how many bytes of an agent's final message are judged.
 const maxMessage = draft.MaxPrompt / 2
 
-// onStop judges the turn that has just ended. If the loop goes on, the answer keeps the agent from stopping, and gives
-// it the next prompt. A turn is not judged if it was cut short, if it only waits for a subagent, or if the loop is gone
-// or gave no prompt for it.
+// onStop handles the stop hook by judging the turn that has just ended. If the loop goes on, the answer keeps the agent
+// from stopping, and gives it the next prompt. Nothing is judged if the turn was cut short, if the agent is only
+// waiting for a subagent, if the loop is gone, or if a person started the turn during a pause.
 func (r *request) onStop(ctx context.Context) (answer, error) {
 	if r.aborted {
 		return r.interrupt(ctx, "its turn was cut short")
@@ -61,15 +61,16 @@ func (r *request) onStop(ctx context.Context) (answer, error) {
 	return a, r.session.save()
 }
 
-// judge passes the agent's final message to the loop, which judges the turn. If the CLI would not let the hook block
-// another stop, judge then ends the loop.
+// judge passes the agent's final message to the loop, which judges the turn. Some CLIs limit how many times in a row a
+// hook may keep the agent from stopping. If that limit has been reached, judge also ends the loop.
 func (r *request) judge(ctx context.Context, l *control.Loop) (control.Reply, error) {
 	message, err := r.dialect.finalMessage(ctx, r.call, r.session)
 	if err != nil {
 		return control.Reply{}, err
 	}
-	// A CLI may limit how many stops in a row a hook can block, and silently ignores any further block. At that limit
-	// the loop is paused before it is advanced, so that it does not begin a turn on which no agent would work.
+	// A CLI may limit how many times in a row a hook can keep the agent from stopping. Once that limit is reached, the
+	// agent will stop whatever the hook answers. The loop is therefore paused first, so that it judges this turn
+	// without beginning another.
 	maxBlocks := r.dialect.maxBlocks(r.Getenv)
 	isLastTurn := maxBlocks > 0 && r.session.Blocks >= maxBlocks
 	if isLastTurn {

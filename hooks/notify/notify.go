@@ -104,14 +104,14 @@ type waitTracker struct {
 	long time.Duration
 
 	mu sync.Mutex
-	// since holds the time at which the current stretch of waiting began. The field `told` says that the person has
-	// been notified of that stretch.
+	// since is when the loop began to wait during the current outage of the model service. The field `told` says that
+	// the person has been notified of this wait.
 	since time.Time
 	told  bool
 }
 
-// becomesLong takes note of an event, and reports whether the current stretch of waiting will now last at least w.long.
-// It returns true at most once for each stretch.
+// becomesLong records an event, and reports whether the loop's total wait during the current outage of the model
+// service will reach w.long. It returns true at most once for each outage.
 func (w *waitTracker) becomesLong(state loop.State, e loop.Event) bool {
 	if e.Ran == nil {
 		return false

@@ -5,9 +5,9 @@ import (
 	"slices"
 )
 
-// readArchive is for a list that is a folder of task files. It finds the archived tasks that the list's tasks depend
-// on, and adds them to doc.archived. Only their files are added to the list's files, so a large archive does not make
-// the list large.
+// readArchive finds the archived tasks that a list's tasks depend on, and adds them to doc.archived. The list must be a
+// folder of task files. The rest of the archive does not become part of the list, so a large archive does not make the
+// list large.
 func readArchive(src *source, doc *document) error {
 	live := newNameIndex(doc.items)
 	var wanted []string

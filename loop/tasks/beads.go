@@ -72,8 +72,9 @@ func isBlocking(dependency *node) bool {
 	return slices.Contains(kinds, fold(dependency.firstText("type")))
 }
 
-// linkFamilies makes a parent issue depend on its children, and a child depend on whatever blocks its ancestors. The
-// file does not state these dependencies, so any that would close a cycle is left out instead of being an error.
+// linkFamilies adds the dependencies that are implied by parent and child issues in a Beads file. A parent depends on
+// its children, and a child depends on everything that blocks its ancestors. An implied dependency that would create a
+// cycle is silently left out.
 func linkFamilies(items []*item, issues []*node) {
 	named := make(map[string]*item, len(items))
 	blockers := make(map[*item][]string, len(items))

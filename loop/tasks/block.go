@@ -60,9 +60,9 @@ func readBlock(p *page, statusAt int, lines []line, it *item) *block {
 
 	it.Body = paragraphs(append([]string{it.Body}, body...)...)
 	it.Notes = paragraphs(append([]string{it.Notes}, notes...)...)
-	// The values of the Verify, dependency and Files fields are added to the fingerprint of what the task asks for. The
-	// task's text alone is not enough. Its fingerprint ignores indentation, but indenting a line can change which field
-	// the line belongs to.
+	// it.requirements is a fingerprint of what the task asks for, and it ignores indentation. But indenting a line can
+	// move that line into another field. To detect such an edit, the parsed values of the Verify, dependency and Files
+	// fields are added to the fingerprint.
 	values := slices.Concat(it.Verify, it.dependencyNames, it.Files)
 	it.requirements += "\x00" + requirements.String() + strings.Join(values, "\x00")
 	it.progress += progress.String()
@@ -105,8 +105,9 @@ func (it *item) readField(p *page, f field) {
 	}
 }
 
-// setMark sets the task's status. The parameter `boxed` is the status that the task's checkboxes show. If that is open,
-// a Status line can make the task blocked or skipped, but not done. An open task that is optional becomes skipped.
+// setMark sets the task's status, starting from `boxed`, which is the status that its checkboxes show. If they show an
+// open task, a "Status:" line can still make it blocked or skipped, but not done. An optional task that is still open
+// becomes skipped.
 func (it *item) setMark(boxed loop.Mark) {
 	it.Mark = boxed
 	if boxed == loop.Open && (it.statusLineMark == loop.Blocked || it.statusLineMark == loop.Skipped) {

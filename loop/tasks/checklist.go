@@ -94,10 +94,10 @@ func readLinkedFile(src *source, it *item, text string, below []line) *page {
 	return scan(it.taskFile, content)
 }
 
-// taskLink returns the path of the task's own file if `text` links to one, and otherwise "". The text is a checkbox's
-// line in the file `index`. The linked file must be inside the project and be named NNN-slug.md. The link must also
-// follow an arrow, or lead into a folder named "plan" or "tasks". Any other link is only a reference, and the agent may
-// edit that file freely.
+// taskLink returns the path of the task file to which a checkbox's text links, or "" if there is none. The parameter
+// `index` is the path of the checklist. A task file is inside the project and is named NNN-slug.md. It must also be in
+// a folder named "plan" or "tasks", unless its link follows an arrow such as "->". Any other linked file is not part of
+// the list, so the agent may edit it freely.
 func taskLink(index, text string) string {
 	for end := strings.LastIndex(text, "]("); end >= 0; end = strings.LastIndex(text, "](") {
 		target, _, _ := strings.Cut(text[end+2:], ")")
@@ -151,8 +151,8 @@ func (c *checkbox) copyProgress(edited entry, withStatus bool) []splice {
 		c.linked.copyBoxes(from.linked),
 		c.linked.copyNotes(from.linked, withStatus),
 	)
-	// The steps' checkboxes are not copied if the status must stay as it is and the task's own box is ticked. The steps
-	// then decide whether the task is done, so copying them could change its status.
+	// If the task's own box is ticked, the checkboxes of its steps decide whether it is done. In that case they are
+	// copied only if the task's status may change.
 	if withStatus || c.line.mark != loop.Done {
 		splices = append(c.below.copyBoxes(from.below), splices...)
 	}

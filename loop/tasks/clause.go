@@ -42,9 +42,9 @@ func (it *item) readPassage(markdown string, scope *scope) {
 	}
 }
 
-// asksForSame reports whether two copies of a task ask for the same work. It compares their `requirements`
-// fingerprints, which ignore layout. Indentation can change which files a task may edit, its criteria, and the commands
-// that the critic is to judge, so those are compared too.
+// asksForSame reports whether two copies of a task ask for the same work. Their `requirements` fingerprints must be
+// equal. Those ignore indentation, which can affect the allowed and forbidden files, the acceptance criteria and the
+// commands for the critic, so these are compared separately.
 func (it *item) asksForSame(other *item) bool {
 	return it.requirements == other.requirements &&
 		slices.Equal(it.Only, other.Only) && slices.Equal(it.Forbidden, other.Forbidden) &&
@@ -75,8 +75,9 @@ func isBold(text string) bool {
 	return strings.HasPrefix(text, "**") && strings.HasSuffix(text, "**") && strings.Count(text, "**") == 2
 }
 
-// splitLabel returns the name of the heading or label that starts a line, reduced by [fold], and the text after the
-// label. The parameter `text` is the line as [joinWrapped] returns it. Both results are empty if the line has no label.
+// splitLabel splits a Markdown line such as "Verify: make test" into its label, simplified by [fold], and the remaining
+// text. A heading also counts as a label. The parameter `text` is the line together with its continuation lines. Both
+// results are empty if the line has no label.
 func splitLabel(l *line, text string) (name, value string) {
 	label, value, colon := cutAtColon(text)
 	if len(label) > 60 || !colon && l.level == 0 && !isBold(label) {
@@ -88,8 +89,8 @@ func splitLabel(l *line, text string) (name, value string) {
 	return strings.TrimLeft(fold(withoutRemarks(label)), "0123456789"), strings.TrimSpace(value)
 }
 
-// linesUnder returns the lines that belong under the heading, label or list item on the line `head`. They are taken
-// from the start of the slice `after`. The parameter `text` is the head line as [joinWrapped] returns it.
+// linesUnder returns the leading lines of `after` that belong under the line `head`, which is a heading, a label or a
+// list item. The parameter `text` is the text of `head` together with its continuation lines.
 func linesUnder(head *line, after []line, text string) []line {
 	for n := range after {
 		l := &after[n]

@@ -53,9 +53,9 @@ func (f field) commands(p *page) []string {
 	return found
 }
 
-// commandsInProse returns the commands in one line of a Markdown field that can serve as gates. Text in backticks is
-// such a command if it stands alone or starts like a command, and if the line expects nothing but success. A line
-// without backticks is returned whole if it starts like a command.
+// commandsInProse returns the commands that can serve as gates in one line of a Markdown field. It takes text in
+// backticks that starts like a command or has no other words around it. It takes nothing if the line expects a result
+// other than success. A line without backticks is returned whole if it starts like a command.
 func (f field) commandsInProse(text string) []string {
 	parts := strings.Split(text, "`")
 	if len(parts) < 3 {
@@ -86,9 +86,9 @@ func (f field) commandsInProse(text string) []string {
 	return found
 }
 
-// isHarmlessRemark reports whether the text after a piece of code only says what the code is for. Such a remark is in
-// round brackets. If surelyCommand is true, it may instead follow a dash, a colon or a "#". A remark that expects a
-// failure or empty output is not harmless.
+// isHarmlessRemark reports whether the text after a command in backticks only explains the command, as "(unit tests)"
+// does. The text must be in round brackets. If surelyCommand is true, it may instead start with a dash, a colon or a
+// "#". Text that expects a failure or empty output does not qualify.
 func isHarmlessRemark(remark string, surelyCommand bool) bool {
 	expects := func(phrase string) bool { return strings.Contains(strings.ToLower(remark), phrase) }
 	return (strings.HasPrefix(remark, "(") || surelyCommand && strings.IndexAny(remark, "-–—:#") == 0) &&

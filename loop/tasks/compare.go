@@ -128,7 +128,8 @@ func (d *difference) checkNewTasks(fresh []*item) {
 	if len(fresh) == 0 {
 		return
 	}
-	// assignIDs and linkDependencies modify their items. They get copies, because other lists share the old items.
+	// The old items are copied, because assignIDs and linkDependencies will modify them, and other lists share the
+	// originals.
 	all := make([]*item, 0, len(d.old.items)+len(fresh))
 	byBaseID := make(map[string]*item, cap(all))
 	for _, it := range d.old.items {

@@ -35,8 +35,8 @@ func linkDependencies(items, archived []*item) {
 	reportCycles(items, needed)
 }
 
-// reportCycles gives an error to the items that close a dependency cycle, and passes each item's error on to the items
-// that depend on it. The map `needed` holds each item's direct dependencies.
+// reportCycles sets an error on every item that is on a dependency cycle, and on every item that depends on an item
+// with an error. The map `needed` holds each item's direct dependencies.
 func reportCycles(items []*item, needed map[*item][]*item) {
 	const visiting, visited = 1, 2
 	state := make(map[*item]int, len(items))
@@ -83,8 +83,8 @@ func newNameIndex(items []*item) nameIndex {
 		for _, name := range append([]string{id, it.Title}, it.aliases...) {
 			add(d.aliases, aliasKey(name), it)
 		}
-		// A task with a file of its own can also be found by its number alone. Backlog.md leaves "task-2" in
-		// dependencies when a project renames that task to LIB-2.
+		// A task that has its own file can also be found by the number in its id. That is needed for the tool
+		// Backlog.md, which still writes a dependency as "task-2" after the task has been renamed to LIB-2.
 		_, number, _ := strings.Cut(id, "-")
 		if it.taskFile != "" && strings.Trim(number, "0123456789.") == "" {
 			add(d.numbers, aliasKey(number), it)
@@ -108,9 +108,9 @@ func (d nameIndex) lookup(name string) *item {
 	return cmp.Or(d.aliases[key], d.numbers[key])
 }
 
-// find returns the tasks that a dependency refers to. The dependency may name several tasks, as in "3 4", and may end
-// with a remark, as in "003 (the parser)". An unknown word without a digit is taken as the start of such a remark. If a
-// word with a digit comes before the remark and names no task, find returns nil.
+// find returns the tasks that the text of a dependency names. The text may name several tasks, as in "3 4". A trailing
+// remark, as in "003 (the parser)", is ignored. find returns nil if a word before the remark has a digit but names no
+// task.
 func (d nameIndex) find(name string) []*item {
 	if it := d.lookup(name); it != nil {
 		return []*item{it}

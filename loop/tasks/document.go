@@ -68,7 +68,8 @@ type item struct {
 	passages []string
 	// section is the heading above the task, in the form that [line.content] returns.
 	section string
-	// skipReason says why the task is skipped even if its box is open. It is empty for a task that is not optional.
+	// skipReason says why the task is optional. An optional task is skipped even if its checkbox is open. skipReason is
+	// empty for any other task.
 	skipReason string
 	// boxTicked reports that the task's own box is ticked, whatever the boxes of its steps say.
 	boxTicked bool
@@ -94,8 +95,8 @@ type item struct {
 type entry interface {
 	// mark returns the text edits that give the task a status.
 	mark(loop.Mark) []splice
-	// copyProgress returns the text edits that copy the task's notes from an edited copy of the same task, which the
-	// same format has read. If withStatus is true, the edits may also change the task's status.
+	// copyProgress returns the text edits that copy the task's notes from `edited`, which is the same task in an edited
+	// copy of the list. If withStatus is true, the edits may also change the task's status.
 	copyProgress(edited entry, withStatus bool) []splice
 }
 

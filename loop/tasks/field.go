@@ -27,8 +27,8 @@ type field struct {
 	lines []line
 }
 
-// labelOf reads the label at the start of a line. It also reports a bold label that ralph does not know, as a field
-// with no name, because such a label ends the previous field.
+// labelOf returns the field that starts on a line with a label such as "**Files:**", and reports whether there is one.
+// An unknown label in bold gives a field with no name, because such a label still ends the previous field.
 func labelOf(l *line) (f field, ok bool) {
 	if l.literal || l.mark != "" {
 		return field{}, false
@@ -80,8 +80,8 @@ func fieldAt(lines []line) (field, bool) {
 		return field{}, false
 	}
 
-	// The field takes in the following lines that continue it. A Status field takes only one more line, and only if its
-	// value is not on the label's line.
+	// A field can continue on the lines below its label. A Status field may use only the next line, and only if its
+	// label has no value after it.
 	n := 1
 	for n < len(lines) && f.continuesIn(head, &lines[n]) && (f.name != fieldStatus || f.value == "" && n == 1) {
 		n++
@@ -116,7 +116,8 @@ func (f field) continuesIn(head, l *line) bool {
 	return f.value == "" && (head.level > 0 || l.isListItem || l.literal || !l.afterBlank)
 }
 
-// values returns the field's value and the lines below it, without code and without values such as "none".
+// values returns the text after the field's label, followed by the text of each further line of the field. It leaves
+// out lines of code, and texts such as "none".
 func (f field) values() []string {
 	values := []string{f.value}
 	for _, l := range f.lines[1:] {

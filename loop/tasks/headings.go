@@ -86,7 +86,8 @@ func readSection(o *outline, lines []line) (*item, int) {
 		it.skipReason = `its title says "(optional)"`
 	}
 
-	// If the heading is underlined, a new Status line goes below the underline.
+	// A new "Status:" line would be inserted right below the task's heading. If the heading is underlined with "===" or
+	// "---", the line goes below that underline.
 	below := lines[1:n]
 	statusAt := head.end
 	if len(below) > 0 && !below[0].afterBlank && underlineLevel(below[0].text) > 0 {
@@ -112,7 +113,7 @@ func (s *section) mark(mark loop.Mark) []splice {
 		return splices
 	}
 	for _, box := range s.boxes {
-		// A finished step keeps its tick, unless the whole task was done and is now given another mark.
+		// A ticked step stays ticked, except when a finished task is being changed back to an unfinished status.
 		if box.mark == loop.Done && s.current != loop.Done {
 			continue
 		}
@@ -130,8 +131,8 @@ func (s *section) copyProgress(edited entry, withStatus bool) []splice {
 		return nil
 	}
 	splices := s.copyNotes(from.block, withStatus)
-	// The steps' checkboxes are copied only if the status may change, or if the heading has an unticked box. In any
-	// other case the steps decide the status, so copying them could change it.
+	// The checkboxes of the steps decide the task's status, unless the task's heading has an unticked checkbox. When
+	// they do decide it, they are copied only if the status may change.
 	if withStatus || s.heading.mark != "" && s.heading.mark != loop.Done {
 		splices = append(splices, s.copyBoxes(from.block)...)
 	}

@@ -36,16 +36,16 @@ var cannotRun = lazy.Regexp(`(^|[\s=/:])(<[\w-][\w -]*>|\{\{?[A-Za-z_-]+\}\}?|\[
 	`|\s\.\.\.(\s|$)|\\$|…|path/to/|YOUR_|--watch(\s|$)|runserver|http\.server` +
 	`|(?m)^(npm|pnpm|yarn|bun|make|just)( run)? (dev|start|serve|watch|preview|deploy|publish|release)(\s|$)`)
 
-// inspectionsOf returns the commands whose output the critic is to judge. It takes them from the {command, expect}
-// objects in n, which is the value of a key such as "verify".
+// inspectionsOf returns the commands whose output the critic is to judge, each with its expected result. It reads them
+// from the JSON or YAML value n, which holds objects such as {"command": "ls", "expect": "a.txt"}.
 func inspectionsOf(n *node) []loop.Inspection {
 	var found []loop.Inspection
 	for _, check := range n.elements() {
 		expect := check.member("expect", "expected", "expects", "expectedoutput").prose()
 		for _, command := range commandsOf(check.member("command", "commands", "cmd", "run")) {
-			// A key such as "command" says that this text is a command, so it need not start with a well-known program.
-			// Text that reads like an English sentence is still left out, unless its first word is a path or sets a
-			// variable.
+			// The file has explicitly labelled this text as a command, so it need not start with a well-known program.
+			// It is left out only if it reads like an English sentence, and does not start with a path or a variable
+			// assignment.
 			program, _, _ := strings.Cut(command, " ")
 			if !isSentence(command) || strings.ContainsAny(program, "/=") {
 				found = append(found, loop.Inspection{Command: command, Expect: expect})
@@ -55,8 +55,8 @@ func inspectionsOf(n *node) []loop.Inspection {
 	return found
 }
 
-// inspectionsIn returns the commands that a label such as "Verify:" gives for the critic to judge. It reads the label's
-// value and the lines below the label.
+// inspectionsIn returns the commands whose output the critic is to judge. It reads them from a Markdown label such as
+// "Verify:", where `value` is the text after the label and `lines` are the lines below it.
 func inspectionsIn(value string, lines []line) []loop.Inspection {
 	found := inspectionsInProse(value)
 	for i := 0; i < len(lines); i++ {
@@ -101,9 +101,9 @@ func inspectionsInProse(text string) []loop.Inspection {
 	return found
 }
 
-// inspectionsInScript returns each command of a code fence, with the nearby comments or output as its expected result.
-// If the commands may depend on each other, the whole script is returned as one command. In that case nothing is
-// returned unless the script starts with a program that [isCheck] knows.
+// inspectionsInScript returns the commands in a Markdown code block for the critic to judge. The comments or sample
+// output next to a command become its expected result. If the commands may depend on each other, the whole block is
+// returned as one command, provided that [isCheck] accepts the first of them.
 func inspectionsInScript(lines []line) []loop.Inspection {
 	prompted := slices.ContainsFunc(lines, func(l line) bool { return strings.HasPrefix(l.text, "$ ") })
 	var steps []loop.Inspection

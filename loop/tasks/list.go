@@ -26,7 +26,7 @@ type List struct {
 	WorkingDirectory string
 	// Context is the list's introduction, which applies to all its tasks. It is cut off after 4,000 bytes.
 	Context string
-	// Gates are the commands that the list wants to pass for every task.
+	// Gates are the commands that the list itself names as gates for all its tasks, as under a "Quality Gates" heading.
 	Gates []string
 	// Manual holds the checks that are left to a person. They include unticked checkboxes that belong to no task, and
 	// lines that only look like tasks.

@@ -22,7 +22,7 @@ type page struct {
 	unclosedAt int
 }
 
-// A line is one line of a page. Blank lines are left out.
+// A line is one parsed line of a Markdown file. Blank lines are not stored.
 type line struct {
 	span
 	// text is the line without its indentation, list marker, checkbox and a heading's "#" signs. textStart is the
@@ -102,8 +102,8 @@ func (p *page) skipFrontMatter() int {
 		case n == 0 && text != "---":
 			return 0
 		case startsWithCheckbox(text) && !startsWithSpace(text):
-			// A checkbox shows that this is not front matter. The opening "---" was a horizontal rule above a
-			// checklist.
+			// The file has no front matter after all. This line is a checkbox, so the "---" at the top of the file was
+			// only a horizontal rule.
 			return 0
 		case n > 0 && (text == "---" || text == "..."):
 			p.frontMatterEnd = start

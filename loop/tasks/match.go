@@ -45,15 +45,14 @@ func matchTasks(old, edited []*item, own string) (match []int, fresh []*item) {
 	return match, fresh
 }
 
-// matchReworded finds the tasks that the agent has reworded. It matches an old task that has no match yet with an
-// unmatched edited task at the same position. It records each match in two slices: `match` holds each old task's index
-// in `edited`, and `taken` says which edited tasks have a match.
+// matchReworded finds the tasks that the agent has reworded. It pairs each unmatched old task with the unmatched edited
+// task at the same position, and records the pair in `match` and `taken`.
 //
-// At the end of a section, the edited task may instead be a new task, in a copy that was made before the old task was
-// added. There the two tasks match only if the old task is the agent's own, whose id is `own`, or if their titles are
-// alike.
+// At the end of a section, position is weak evidence, because the agent may have added a new task to an outdated copy
+// of the list. So there the titles must be alike, unless the old task is the agent's own, whose id is `own`.
 func matchReworded(old, edited []*item, own string, match []int, taken []bool) {
-	// followed[i] reports that a later task in the same section has a match.
+	// followed[i] is true if some task that comes after old[i] in its section has already been matched with an edited
+	// task.
 	followed := make([]bool, len(old))
 	for i := len(old) - 2; i >= 0; i-- {
 		followed[i] = old[i+1].section == old[i].section && (match[i+1] >= 0 || followed[i+1])

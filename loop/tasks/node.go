@@ -29,8 +29,8 @@ type node struct {
 	keySpan        span
 	// isBlockStyle is true for a YAML array or object that is laid out by indentation, not by brackets.
 	isBlockStyle bool
-	// startsAtColon is true for a YAML value whose span starts right after its key's colon, and so includes any space
-	// after the colon. A text that replaces such a value needs a leading space.
+	// startsAtColon is true if the byte range of a YAML value begins directly after its key's colon. Any text that
+	// replaces that range must begin with a space.
 	startsAtColon bool
 }
 

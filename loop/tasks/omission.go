@@ -50,8 +50,8 @@ func (l *line) looksLikeTask() bool {
 	if l.mark != "" || l.literal && l.role != roleIndentedCode {
 		return false
 	}
-	// The line is also reported if it has a real checkbox that the parser has missed. That happens if the checkbox is
-	// indented as code, or follows colour codes pasted from a terminal, so those codes are stripped first.
+	// A real checkbox also counts here if the parser has missed it, because it is indented as code or comes after
+	// colour codes that were pasted from a terminal. Such codes are removed first.
 	text := ansi.Strip(l.text)
 	return startsWithCheckbox(text) || !l.literal && taskLookalike().MatchString(text)
 }
@@ -113,7 +113,8 @@ func (o *outline) noteInside(it *item, lines []line) {
 
 const notACheckbox = `it does not start with "- [ ]", or is indented as code`
 
-// addManualCheck records a line as an omission, and as a check that is left to a person.
+// addManualCheck records that a person must check what a line of the list asks for. It also adds an [Omission] for the
+// line, with the reason `why`.
 func (o *outline) addManualCheck(l *line, why string) {
 	o.doc.manual = append(o.doc.manual, cleanTitle(l.text))
 	o.omit(l, why)

@@ -20,7 +20,8 @@ type outline struct {
 	hasListHeading bool
 	// bySections reports that each task is a "### Task N:" section, and not a checkbox.
 	bySections bool
-	// excludedHeadings holds the headings in the parts of the page whose checkboxes are not tasks.
+	// excludedHeadings holds the headings of the sections whose checkboxes are not tasks, such as "Acceptance
+	// criteria".
 	excludedHeadings []*line
 	// insertionPoints maps each section's heading to the place where a new task of that section goes.
 	insertionPoints map[string]insertionPoint
@@ -128,8 +129,8 @@ func (o *outline) readGates(lines []line) {
 	o.doc.gates = append(o.doc.gates, field{lines: lines[:n]}.commands(o.page)...)
 }
 
-// newItem returns the item for the task that consists of the given lines, and the task's text. It fills in only what
-// the task's first line and the headings above it say.
+// newItem starts an item for the task that is written on the given lines. It sets only the fields that come from the
+// task's first line and from the headings above it. It also returns the task's text as the file has it.
 func (o *outline) newItem(lines []line) (*item, taskText) {
 	it := &item{file: o.file, boxTicked: lines[0].mark == loop.Done}
 	it.boxHasTilde = o.text[lines[0].box.start:lines[0].box.end] == "~"

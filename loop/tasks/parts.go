@@ -7,7 +7,7 @@ import (
 
 // A Part is the content of a task file under one heading or label.
 type Part struct {
-	// Text is the part's prose, without the label, list markers, code fences or comments.
+	// Text is the prose under the heading or label, without list markers, fenced code or comments.
 	Text string
 	// Items is the number of outermost list items in the part, and Code is the number of words in its code fences.
 	Items, Code int

@@ -12,7 +12,8 @@ import (
 type Edit struct {
 	// Kept is the list with the agent's legal changes and without its illegal ones. It is never nil.
 	Kept *List
-	// Unclaimed is the same as Kept, except that the agent's task has its old status. It is never nil.
+	// Unclaimed is the list with all of the agent's legal changes except the change to its task's status. It is never
+	// nil.
 	Unclaimed *List
 	// Claimed reports that the agent ticked its task. GaveUp reports that the agent marked its task as blocked.
 	Claimed, GaveUp bool
@@ -23,9 +24,10 @@ type Edit struct {
 // If Kept has no such file, the agent has added it, and the file is to be removed.
 type Illegal struct{ Path, Why string }
 
-// Reconcile compares the list with an agent's copy of it, which is in the file system `edited`. The parameter `own` is
-// the id of the agent's task. The agent may tick or block that task, write its notes, tick its steps, and add open
-// tasks. If the copy is older than the list, whatever the copy lacks is reported as illegal and stays in [Edit.Kept].
+// Reconcile compares the list with an agent's copy of it in the file system `edited`, and sorts the agent's changes
+// into legal and illegal ones. The agent may tick or block its task, whose id is `own`. It may also write that task's
+// notes, tick its steps, and add open tasks. Anything that the list has gained since the copy was made looks like an
+// illegal removal, and so stays in [Edit.Kept].
 func (l *List) Reconcile(edited fs.FS, own string) Edit {
 	if l.origin.sameIn(edited, l.Files) {
 		return Edit{Kept: l, Unclaimed: l}
@@ -39,9 +41,8 @@ func (l *List) Reconcile(edited fs.FS, own string) Edit {
 		return l.rejectCopy(edited, nil, err)
 	}
 	doc, err := readEditedCopy(edited, old)
-	// The agent's copy of the list is rejected if it cannot be read. A file of the tool Task Master holds one list for
-	// each tag, so the copy is also rejected if it selects another tag. Under that tag, the same ids stand for other
-	// tasks.
+	// The agent's copy of the list is rejected if it cannot be read. It is also rejected if it has switched a Task
+	// Master file to another tag, because each tag is a separate list in which the same ids mean other tasks.
 	if doc == nil || doc.tag != old.tag {
 		return l.rejectCopy(edited, old.consulted, err)
 	}
@@ -57,8 +58,8 @@ func (l *List) Reconcile(edited fs.FS, own string) Edit {
 	return l.editFrom(d, kept)
 }
 
-// readEditedCopy parses an agent's copy of a list in the format of the original. It returns neither a document nor an
-// error if a file has been replaced by a folder, or a folder by a file.
+// readEditedCopy parses an agent's copy of a list, using the original's format. It returns nil, nil if the agent has
+// replaced a list file with a folder, or a list folder with a file.
 func readEditedCopy(edited fs.FS, original *document) (*document, error) {
 	src, err := openSource(edited, original.src.address)
 	if err != nil {
@@ -99,7 +100,8 @@ func (l *List) Merge(base *List, edited fs.FS, own string) Edit {
 	for _, it := range d.edited.items {
 		switch now := inLatest[it.ID]; {
 		case now == nil && inBase[it.ID] != nil:
-			// The user has removed this task since the copy was made, so the task stays out of the list.
+			// Nothing is done for a task that the user has removed since the agent's copy was made, so it stays out of
+			// the list.
 		case now == nil, inBase[it.ID] == nil && now.requirements != it.requirements:
 			fresh = append(fresh, it)
 		case it.ID == own && now.Mark == loop.Open && now.requirements == it.requirements:
@@ -110,8 +112,8 @@ func (l *List) Merge(base *List, edited fs.FS, own string) Edit {
 	return l.editFrom(d, nil)
 }
 
-// editFrom turns the differences between a list and an agent's copy into an Edit. The parameter `kept` is the agent's
-// copy if that copy can stay as it is, and otherwise nil.
+// editFrom builds the Edit for d, which holds an agent's changes to the list. If all the changes are legal, the caller
+// can pass the agent's version of the list as `kept`. If `kept` is nil, editFrom applies only the legal changes to l.
 func (l *List) editFrom(d *difference, kept *List) Edit {
 	if kept == nil {
 		kept = l.withLegalChanges(d, d.mark != "")
@@ -129,9 +131,9 @@ func (l *List) editFrom(d *difference, kept *List) Edit {
 	return edit
 }
 
-// rejectCopy returns the Edit for a copy that cannot be read as the list. Every changed file is illegal. The parameter
-// `consulted` names the files that affect how the list is read, and it is also illegal to have created one of them. The
-// error `err` says why the copy cannot be read, and is nil if the list was replaced.
+// rejectCopy returns an Edit that undoes all of an agent's changes, because the agent's copy of the list is unusable.
+// The error `err` says why, and is nil if the agent has replaced the list with another. The parameter `consulted` names
+// files that affect how the list is read. If the agent has created one of those, that is undone too.
 func (l *List) rejectCopy(edited fs.FS, consulted []string, err error) Edit {
 	why := "replaced the list"
 	if err != nil {
@@ -149,11 +151,12 @@ func (l *List) rejectCopy(edited fs.FS, consulted []string, err error) Edit {
 	return Edit{Kept: l, Unclaimed: l, Illegal: illegal}
 }
 
-// withLegalChanges returns the list with the legal changes in d written into the list's own text. If withStatus is
-// true, the changes include the status of the agent's task.
+// withLegalChanges returns a copy of the list with the agent's legal changes from d applied. The status of the agent's
+// task changes only if withStatus is true.
 //
-// A change that was harmless in the agent's copy may do more in the original. Notes may open a code fence, or ticks may
-// finish a task whose new open step has been left out. So the result is checked, and fewer changes are tried if needed.
+// A legal change can have side effects once the illegal ones are left out. For example, a note may open a code fence
+// that is never closed. So the result is parsed and checked, and if it is wrong, withLegalChanges tries again with
+// fewer changes.
 func (l *List) withLegalChanges(d *difference, withStatus bool) *List {
 	var progress, notes []splice
 	if d.own != nil {
@@ -167,7 +170,8 @@ func (l *List) withLegalChanges(d *difference, withStatus bool) *List {
 	attempts := []struct {
 		progress []splice
 		added    []*item
-		// dropped is the message that reports what this attempt leaves out. It is empty if nothing is to be reported.
+		// dropped describes the agent's changes that this attempt leaves out, and is reported as an illegal change if
+		// the attempt is used. It may be empty.
 		dropped string
 	}{
 		{progress, d.added, ""},
@@ -194,9 +198,9 @@ func (l *List) withLegalChanges(d *difference, withStatus bool) *List {
 	return l
 }
 
-// applyTo returns a copy of a list's files with the text edits applied and the new tasks added. A new task may be
-// described in a file of its own, and so may an archived task that the edited list depends on. If the list lacks such a
-// file, it is taken from the agent's copy.
+// applyTo returns a copy of a list's files with the text edits applied and the new tasks added. It also takes any
+// missing task files from the agent's copy of the list. Those are the files of the new tasks, and of the archived tasks
+// that the agent's copy depends on.
 func (d *difference) applyTo(files Files, splices []splice, added []*item) Files {
 	if d.old.add != nil {
 		splices = slices.Concat(splices, d.old.add(added))

@@ -90,8 +90,8 @@ func arrayOfTasks(t *tree) (*node, error) {
 	return list, nil
 }
 
-// otherLists returns an omission for each further list in a JSON or YAML file that has open tasks. Such a list is a
-// top-level array or a tag of Task Master. The parameter `list` is the array that ralph reads, which is not reported.
+// otherLists returns an [Omission] for each array of a JSON or YAML file that has open tasks but is not `list`, the
+// array that ralph reads. It looks at the top-level arrays, and at the "tasks" array of each top-level object.
 func otherLists(root, list *node) []Omission {
 	var omitted []Omission
 	for _, member := range root.children {

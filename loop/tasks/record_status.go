@@ -135,8 +135,8 @@ func (r *record) flagText(old *node, on bool) string {
 
 func (r *record) mark(mark loop.Mark) []splice {
 	var splices []splice
-	// written becomes true once a member of the record is known to state the new status. An open task needs no such
-	// member.
+	// written tracks whether the task's JSON or YAML object states the new status. It starts as true for the status
+	// "open", because a task that states no status is open.
 	written := mark == loop.Open
 	for _, member := range r.node.children {
 		switch flag := flagOf(member); {
@@ -215,8 +215,9 @@ func (r *record) copyProgress(edited entry, withStatus bool) []splice {
 		}
 	}
 
-	// The progress of each step is copied from the edited step with the same text. A step's status is copied even if
-	// withStatus is false, because in a JSON or YAML list the steps cannot finish the task.
+	// The status and notes of each step are copied from the step with the same text in the agent's copy. A step's
+	// status is copied even if withStatus is false, because in JSON and YAML lists it does not affect the task's
+	// status.
 	editedSteps := newQueueSet(from.steps(), func(step *node) string { return step.fingerprint(isEditedProgress) })
 	for _, step := range r.steps() {
 		if other, ok := editedSteps.pop(step.fingerprint(isOldProgress)); ok {

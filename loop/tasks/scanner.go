@@ -25,19 +25,20 @@ const (
 // item.
 const blockQuote = 0
 
-// A scanner finds the role of each line of Markdown. It follows CommonMark, except where CommonMark would hide a task
-// that the author clearly meant, or show a task that the author clearly hid. These are the exceptions:
+// A scanner classifies each line of Markdown as a heading, a paragraph, code and so on. It follows CommonMark, except
+// where that would hide a task that the author clearly meant, or show a task that the author clearly hid:
 //
-//   - A list, fence or comment may start in a paragraph, with any number and indentation.
-//   - A box needs no space after its list marker.
-//   - There is no indented code inside a list. Elsewhere, an indented list item is code only after a blank line.
-//   - A comment that starts in a list item continues after the item ends. A code fence does too, up to the next box.
-//   - HTML other than comments hides nothing.
+//   - A list, code fence or comment may interrupt a paragraph, whatever its indentation or list number.
+//   - A checkbox needs no space after its list marker.
+//   - Indented text inside a list is never code. Outside a list, an indented item is code only after a blank line.
+//   - A comment or code fence may outlast the list item in which it starts. Such a fence ends at the next checkbox.
+//   - The text inside HTML tags is read as Markdown. Only HTML comments hide text.
 type scanner struct {
 	// open is a stack of the block quotes and list items around the current line, outermost first. Each element is
 	// blockQuote, or the number of columns by which a list item indents its content.
 	open []int
-	// last is the role of the previous line. emptyItem reports that the previous line had only a list marker.
+	// last says what kind of line the previous line was, such as a paragraph or a heading. emptyItem reports that the
+	// previous line had only a list marker.
 	last      role
 	emptyItem bool
 	// fenceMarker is the backticks or tildes that opened the current code fence, and fenceIndent is their indentation.
@@ -69,8 +70,8 @@ func hasListItem(containers []int) bool {
 	return slices.ContainsFunc(containers, func(width int) bool { return width != blockQuote })
 }
 
-// enter matches a line against the open block quotes and list items. The result `kept` is how many of them the line
-// continues, and `rest` is the line's text inside the innermost of those.
+// enter works out how many of the currently open block quotes and list items a line is still inside, and returns that
+// number as `kept`. The result `rest` is the line without their ">" signs and indentation.
 func (s *scanner) enter(text string) (rest string, kept int) {
 	for i, width := range s.open {
 		indent, body := splitIndent(text)
@@ -86,8 +87,8 @@ func (s *scanner) enter(text string) (rest string, kept int) {
 	return text, len(s.open)
 }
 
-// literalContinues reports whether the open code fence or comment continues in a line. The parameters `rest` and `kept`
-// are the results of [scanner.enter] for that line.
+// literalContinues reports whether a line is still inside the current code fence or HTML comment. The parameters `rest`
+// and `kept` are the results of [scanner.enter] for that line.
 func (s *scanner) literalContinues(rest string, kept int) bool {
 	if kept == len(s.open) {
 		return true
@@ -109,9 +110,9 @@ func (s *scanner) readLiteral(rest string, kept int) role {
 	return roleFenceMarker
 }
 
-// readBlocks opens the block quotes and list items that start in the text `rest`, and returns the role of the text
-// inside them. It also reports whether a list item has started. The parameters `rest` and `kept` are the results of
-// [scanner.enter] for the line.
+// readBlocks records the block quotes and list items that start on a line. It returns what kind of text they contain,
+// such as a paragraph or a heading, and reports whether a list item has started. The parameters `rest` and `kept` are
+// the results of [scanner.enter] for the line.
 func (s *scanner) readBlocks(rest string, kept int) (r role, item bool) {
 	inParagraph := s.last == roleParagraph
 	setApart := (s.last == roleBlank || s.last == roleIndentedCode) && !s.inList()
@@ -142,8 +143,8 @@ func (s *scanner) readBlocks(rest string, kept int) (r role, item bool) {
 		inParagraph = false
 	}
 
-	// The record of open block quotes and list items is updated, unless this line continues a paragraph. Such a line
-	// may omit the indentation or the ">", and still be inside the same quotes and items.
+	// A line that continues a paragraph stays inside the same block quotes and list items, even if it omits their ">"
+	// or indentation. So s.open, which lists them, is updated only for other lines.
 	r = s.readLeaf(indent, body)
 	if r != roleParagraph || !inParagraph {
 		s.open = open
@@ -161,8 +162,8 @@ func itemWidth(body string, marker int) int {
 	return marker + gap
 }
 
-// readLeaf returns the role of a line's text inside its block quotes and list items. If the text opens a code fence or
-// a comment, readLeaf records that.
+// readLeaf classifies a line as a heading, a paragraph, a comment and so on. The text `body` is the line without its
+// ">" signs, list markers and indentation. If it opens a code fence or a comment, readLeaf records that.
 func (s *scanner) readLeaf(indent int, body string) role {
 	s.fenceMarker = fenceMarkerOf(body)
 	s.fenceIndent = indent

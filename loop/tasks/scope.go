@@ -10,8 +10,8 @@ import (
 	"ralph/loop/lazy"
 )
 
-// A scope collects a task's "ONLY modify" and "DO NOT touch" lines. ralph refuses a claim that breaks such a line
-// without asking a model, so a line sets a limit only if it contains nothing but paths.
+// A scope collects the paths from a task's "ONLY modify" and "DO NOT touch" lines. ralph automatically refuses a claim
+// that violates such a line. To avoid misreading one, it enforces a line only if the line lists nothing but paths.
 type scope struct {
 	only, forbidden []string
 	// also is the list of extra paths that the task may change. They come from lines such as "Create:", which add to
@@ -44,8 +44,8 @@ var scopeLabel = lazy.Regexp(`(?i)^[^\pL\pN` + "`" + `]*(?:(?:scope|important|co
 // running [scopeLabel] on most sentences.
 func mayHaveScope(text string) bool { return strings.ContainsAny(text, "./:`") || len(text) < 40 }
 
-// readLine looks in each sentence of the text for a limit such as "ONLY modify" or "DO NOT touch", and records its
-// paths. The paths of the last sentence may continue in the lines below.
+// readLine finds the sentences in `text` that start with words such as "ONLY modify" or "DO NOT touch", and records the
+// paths that they name. The last sentence may list more paths in `lines`, which are the lines below the text.
 func (s *scope) readLine(text string, lines []line) {
 	if !mayHaveScope(text) {
 		return
@@ -66,8 +66,9 @@ func (s *scope) readLine(text string, lines []line) {
 	}
 }
 
-// add records the paths in `values`, which is the text after one match of [scopeLabel]. The parameter `excepted` says
-// that an exception, such as "except for", follows the paths.
+// add records the paths that follow words such as "ONLY modify" or "DO NOT touch". The parameter `match` is the match
+// of [scopeLabel] for those words, and `values` is the text after them. The parameter `excepted` says that the paths
+// are followed by an exception, such as "except for".
 func (s *scope) add(match, values []string, excepted bool) {
 	only := match[1] != ""
 	forbids := match[2] != ""
@@ -105,8 +106,8 @@ func (s *scope) apply(task *loop.Task) {
 	if len(s.only) > 0 && !s.vague {
 		task.Only = task.Files
 	}
-	// A forbidden folder is dropped if an "ONLY modify" line names a file in it. The ban is then meant only for the
-	// rest of the folder, which the list of forbidden paths cannot express.
+	// A task may say both "DO NOT touch src/" and "ONLY modify src/a.go". The list of forbidden paths cannot express
+	// such an exception, so the folder is removed from that list.
 	task.Forbidden = distinct(slices.DeleteFunc(s.forbidden, func(name string) bool {
 		folder := strings.TrimRight(name, "/*") + "/"
 		return slices.ContainsFunc(s.only, func(file string) bool { return strings.HasPrefix(file+"/", folder) })
@@ -131,7 +132,8 @@ var (
 	codeOrWord     = lazy.Regexp("`[^`]*`|[^\\s,;`]+")
 )
 
-// plainPaths returns the paths in text, and reports whether the text has nothing else but filler words.
+// plainPaths returns the paths in text. The result `plain` is true if the text has only paths and filler words such as
+// "and" or "the".
 func plainPaths(text string) (found []string, plain bool) {
 	plain = true
 	for _, word := range codeOrWord().FindAllString(harmlessRemark().ReplaceAllString(text, ""), -1) {

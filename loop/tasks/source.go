@@ -31,8 +31,8 @@ type address struct {
 	mayBeEmpty  bool
 }
 
-// An origin records where a list was read from. It also records which files were missing there and which task files the
-// folder had, so that a later change to either can be noticed.
+// An origin records the path from which a list was read. It also records the files that were looked for in vain and,
+// for a folder, the names of its task files. That lets ralph notice later that a file has been added or removed.
 type origin struct {
 	address
 	isDir bool

@@ -30,8 +30,8 @@ func isTaskFile(src *source) bool {
 	p := src.page()
 	t, err := frontMatter(p)
 	if err != nil {
-		// Broken front matter with an id was meant as a task. The file is treated as a task file, so that reading it
-		// shows the error to the user.
+		// The front matter cannot be parsed. If it has an "id:" line, the file still counts as a task file, so that the
+		// user is shown the parse error.
 		return strings.Contains(strings.ToLower(p.text[:p.frontMatterEnd]), "\nid:")
 	}
 	return t != nil && t.root.firstText("id") != ""
@@ -119,8 +119,8 @@ func (f *taskFile) copyProgress(edited entry, withStatus bool) []splice {
 		return nil
 	}
 	splices := f.body.copyNotes(from.body, withStatus)
-	// The checkboxes are copied only if the status may change, or if the file has a status of its own. In a file
-	// without one, the checkboxes decide the status.
+	// If the file states no status, its checkboxes decide whether the task is done. In that case they are copied only
+	// if the task's status may change.
 	if withStatus || f.hasStatus() {
 		splices = append(splices, f.body.copyBoxes(from.body)...)
 	}

@@ -34,7 +34,8 @@ func quickTicksOf(doc *document) []quickTick {
 	return ticks
 }
 
-// isQuickTick reports whether an edit only replaces a status value that nothing else in the list depends on.
+// isQuickTick reports whether an edit that marks a task as done is sure to change nothing else in the list. After such
+// an edit, the list need not be parsed again.
 func isQuickTick(e entry, edit splice) bool {
 	switch e := e.(type) {
 	case *record:
@@ -74,8 +75,8 @@ func (l *List) withQuickTick(i int) *List {
 	next.quickTicks[i] = quickTick{}
 	next.cache = &cache{}
 
-	// The edit may change the file's length, so the offsets of the other tasks' prepared edits that come after it are
-	// adjusted.
+	// Ticking task i may change the file's length. The stored edits that would tick the later tasks hold byte offsets,
+	// so those offsets are shifted.
 	made := l.quickTicks[i]
 	growth := len(made.text) - (made.end - made.start)
 	for j := range next.quickTicks {
@@ -87,9 +88,9 @@ func (l *List) withQuickTick(i int) *List {
 	return &next
 }
 
-// quickClaim is the fast path of [List.Reconcile] and [List.Merge]. It reports true if the agent's copy differs from
-// the list `base` only by the [quickTick] that marks the agent's task as done. The parameter `own` is the id of that
-// task.
+// quickClaim is the fast path of [List.Reconcile] and [List.Merge], which avoids parsing the agent's copy of the list.
+// It succeeds if the only difference between that copy and `base` is the [quickTick] for the agent's task, whose id is
+// `own`.
 func (l *List) quickClaim(base *List, edited fs.FS, own string) (Edit, bool) {
 	was, hadTick := base.findQuickTick(own)
 	now, hasTick := l.findQuickTick(own)

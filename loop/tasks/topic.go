@@ -64,9 +64,9 @@ func (t headingPath) enter(l *line) headingPath {
 	return append(t.leave(l.level), heading{line: l, topic: topicOf(l), manual: isManual(l), optional: isOptional(l)})
 }
 
-// outsideList returns the heading that keeps the checkboxes of the current section from being tasks, or nil if there is
-// none. A heading such as "Acceptance criteria" always has that effect. A heading such as "Details" or "Backlog" has it
-// unless it is below a heading such as "Tasks".
+// outsideList returns the enclosing heading under which checkboxes are not tasks, or nil if there is none. "Acceptance
+// criteria" is always such a heading. "Details" or "Backlog" is one too, unless it is itself under a heading such as
+// "Tasks".
 func (t headingPath) outsideList() *line {
 	for i, h := range t {
 		if h.topic == topicCriteria || h.topic == topicReference && !t[:i].inList() {

@@ -192,8 +192,8 @@ func (r *yamlReader) member(yamlKey, yamlValue *yaml.Node, depth int) *node {
 		n.foldedKey = key.text
 	}
 
-	// If the value is empty or an indented block, its byte range is made to start right after the key's colon, so that
-	// a new value can be written on the key's line.
+	// For an empty value or an indented block, the byte range is extended back to the key's colon. A replacement for
+	// the value then goes on the key's own line.
 	if r.aliasDepth == 0 && (n.isBlockStyle || n.start == n.end) {
 		colon := key.end + strings.IndexByte(r.text[key.end:max(key.end, n.start)], ':') + 1
 		if !n.isBlockStyle {

@@ -25,7 +25,7 @@ type cargoParser struct {
 	inDetails bool
 	// inFailureList is true directly after a "failures:" line, where the names of the failed tests may follow.
 	inFailureList bool
-	// gaveUp is true after a test binary has failed, until cargo shows that it went on to the other binaries.
+	// gaveUp reports that cargo seems to have stopped at a failed test binary, without running the remaining binaries.
 	gaveUp bool
 }
 

@@ -17,8 +17,8 @@ const (
 	groupSeparator = " > "
 )
 
-// results is a list of test results that stops growing at maxNames entries. Failures can still be added until it has
-// maxNames+maxFailures entries.
+// results is a list of test results with a limited length. After maxNames entries it accepts only failures, and at most
+// maxFailures of them.
 type results []Test
 
 func (r *results) add(name, place string, outcome Outcome) {
@@ -64,7 +64,8 @@ type run struct {
 	hasUncounted bool
 	// incomplete reports that there may be failures which the output neither names nor counts.
 	incomplete bool
-	// repeatsNames reports that the test runner names a test once for each thing that goes wrong in the test.
+	// repeatsNames reports that the test runner may list the same test as failed several times, once for each error in
+	// it.
 	repeatsNames bool
 	// stopped holds the files, packages or groups in which the test runner gave up early. The entry "" stands for the
 	// whole run.
@@ -113,8 +114,8 @@ type collector struct {
 	// passesMissing reports that some tests which passed are not named in the report. failuresMissing reports the same
 	// about tests which failed.
 	passesMissing, failuresMissing bool
-	// summaries counts the test runners' summaries that have been seen. When the count changes, a parser knows that the
-	// lines which it has collected so far belonged to another test runner.
+	// summaries counts the final summaries of test runners that have been read so far. If another parser increases the
+	// count, a parser knows that its own unfinished results really came from that other test runner.
 	summaries int
 }
 
@@ -124,8 +125,8 @@ func (c *collector) add(r run) {
 	c.addLate(r)
 }
 
-// addLate adds a run's results to the report, without increasing c.summaries. A parser calls it directly if its test
-// runner prints more lines after the summary.
+// addLate is like [collector.add], but does not count a summary in c.summaries. It is for a parser that adds its
+// results some time after the summary, because its test runner prints more details there.
 func (c *collector) addLate(r run) {
 	c.hasRuns = true
 	c.ran += r.ran

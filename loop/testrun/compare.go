@@ -11,8 +11,8 @@ import (
 // only the parent test is named.
 type Difference struct {
 	// Fixed holds the tests that failed or were not built in the earlier run, and pass in the later run. If the later
-	// run does not name its passing tests, a test is taken as fixed when it is missing from the failures. A deleted
-	// test then looks fixed too, and only the number of tests shows the difference.
+	// run names only its failures, any test that is not among them counts as passing. A deleted test then looks fixed
+	// too, and only the lower number of tests reveals it.
 	Fixed []string `json:"fixed,omitempty"`
 	// Broken holds the tests that fail or do not build in the later run, but did not do so in the earlier run. That
 	// includes a new test that fails, but not a test that the earlier run could not build or did not reach.
@@ -74,8 +74,8 @@ type index struct {
 	runners []Runner
 	// reached holds the files and packages that have any result.
 	reached map[Scope]bool
-	// failing holds the files and packages that have a failed test. For each test runner with a failed test, it also
-	// holds a Scope with an empty Place.
+	// failing holds the files and packages that have a failed test. It also has an entry with an empty Place for each
+	// test runner that has reported any failed test.
 	failing map[Scope]bool
 	// unbuilt holds the files and packages that did not build. stopped holds those in which a test runner gave up
 	// early.
@@ -122,8 +122,9 @@ func indexOf(report Report) index {
 	return x
 }
 
-// mayHaveFailedUnseen reports whether a test that has no result in the run could have been failing at the time. A test
-// runner loads every file before it can stop early, so stopping early never hides a file that does not build.
+// mayHaveFailedUnseen reports whether the run x, which has no result for the given test, could have missed a failure of
+// that test. That is possible if the test was not built, or if the run stopped before it. Stopping early cannot hide a
+// build failure, because a test runner loads all its files first.
 func (x index) mayHaveFailedUnseen(test Test) bool {
 	if test.Outcome == Unbuilt {
 		return x.unbuilt[Scope{Runner: test.Runner}] || x.neverRan(test.Runner)
@@ -139,8 +140,8 @@ func (x index) isInUnbuiltFile(test Test) bool {
 	return x.unbuilt[Scope{Runner: test.Runner}] || within(test, x.unbuilt)
 }
 
-// isInRepairedFile reports whether a test of the run `later` may be in a file that did not build in the earlier run x.
-// If the test's file is unknown, `later` must also have fewer Unbuilt results than x.
+// isInRepairedFile reports whether a test may be in a file that failed to build in the earlier run x, but builds in the
+// run `later`. If the test's file is unknown, that requires `later` to have fewer build failures than x.
 func (x index) isInRepairedFile(later index, test Test) bool {
 	return x.isInUnbuiltFile(test) &&
 		(test.Place != "" || x.unbuiltCount[test.Runner] > later.unbuiltCount[test.Runner])

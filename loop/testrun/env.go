@@ -28,17 +28,18 @@ var (
 
 	substitution = lazy.Regexp("\\$\\(([^()]*)\\)|`([^`]*)`")
 	commandEnd   = lazy.Regexp(`&&|\|\||[;\n]`)
-	// runsTests matches a command that is a test runner or may start one. It also matches the end of a group of shell
-	// commands, such as "done" or ")", because the group may contain a test runner.
+	// runsTests matches a shell command that may run tests, such as `go test`, `make` or a script. It also matches a
+	// word that closes a group of commands, such as "done" or ")", because that group may run tests.
 	runsTests = lazy.Regexp(`\bgo +test\b|\bpy\.?test\b|\b(?:g?make|npm|pnpm|yarn|sh|bash|exec)\b|\.sh\b|` +
 		`^[\s@-]*(?:\./|"?\$|(?:done|fi|esac)\b)|[)}]\s*$`)
 )
 
-// Env returns the environment variables that make go test and pytest print the name of every test in a gate, without
-// changing whether the gate passes. Each value includes what `environ` already has in that variable.
+// Env returns the environment variables that make go test and pytest print the name of every test, without changing
+// whether the gate passes. Each value includes what `environ` already has in that variable.
 //
-// A test runner gets no variable if gateText does not mention it, if the gate examines its output, if the gate uses the
-// variable itself, or if the user has already chosen flags that control this output.
+// A test runner's variable is left out if gateText does not call that test runner, or uses the variable itself. It is
+// also left out if the gate captures or redirects the tests' output, or if the user has set flags that control the
+// output.
 func Env(gateText string, environ []string) []string {
 	if !strings.Contains(gateText, "test") {
 		return nil
@@ -90,15 +91,15 @@ func pytestEnv(text string, environ []string) []string {
 	return []string{pytestOptions + "=" + strings.TrimSpace(options+" -r"+listed+"p")}
 }
 
-// Refused reports whether a line of output shows that a program has rejected the flag that [Env] added. That happens
-// when a Makefile that is not part of the gate's text puts $(GOFLAGS) on another command's line.
+// Refused reports whether a line of output shows that a program has rejected the flag that [Env] added to GOFLAGS. That
+// can happen if a Makefile passes $(GOFLAGS) to a command, in a rule that Env has not seen.
 func Refused(line string) bool {
 	return strings.Contains(line, goVerbose) && contains(line, "not defined", "unknown", "unrecognized")
 }
 
-// flatten simplifies a gate's shell text. It joins continued lines, and replaces each command substitution with a plain
-// variable. The result `captured` reports that a substitution may run tests, in which case the gate examines their
-// output.
+// flatten simplifies a gate's shell script. It joins lines that end in a backslash, and replaces each $(command) with a
+// placeholder variable. The result `captured` reports that one of those commands may run tests, which means that the
+// gate captures their output.
 func flatten(gateText string) (text string, captured bool) {
 	text = strings.ReplaceAll(gateText, "\\\n", " ")
 	for substitution().MatchString(text) {

@@ -14,22 +14,22 @@ const maxFilter = 16 << 10
 
 var (
 	goTestFunc = lazy.Regexp(`(?m)^func +((?:Test|Example|Fuzz)[\pL\pN_]*) *\(`)
-	// goIndirectTests matches Go test code that takes effect through the tests in other files. That is a test method of
-	// a testify suite, an init or TestMain function, or the `var _ =` with which Ginkgo declares tests.
+	// goIndirectTests matches Go test code that may be run by the tests of other files in its package. It matches a
+	// test method of a testify suite, an init or TestMain function, and the `var _ =` with which Ginkgo declares tests.
 	goIndirectTests = lazy.Regexp(`(?m)^func +\([^)]*\) *Test|^func +(?:init|TestMain)\(|^var +_ += `)
 	goRunFlag       = lazy.Regexp(`(?:^|\s)--?(?:test\.)?run[\s=]`)
 )
 
-// goFilter returns a GOFLAGS variable that makes go test run only the tests in the files that `concerned` lists. If
-// such a file may affect the other tests of its package, those tests run too. goFilter returns nil if the gate runs no
-// such tests, or if the filter could change anything else that the gate does.
+// goFilter returns a GOFLAGS setting that limits go test to the tests in the files `concerned`. If one of those files
+// may affect the other tests of its package, the whole package's tests are included. goFilter returns nil if there are
+// no Go tests to select, or if the setting could have other effects on the gate.
 func goFilter(fsys fs.FS, cases, concerned []string, gateText string, environ []string) []string {
 	if !slices.ContainsFunc(concerned, isGo) || !goTestCall().MatchString(gateText) {
 		return nil
 	}
 
-	// The Makefile is read too, because it may put GOFLAGS on a command line in a rule that is not part of the gate's
-	// text.
+	// No filter is safe if the gate uses GOFLAGS itself. gateText may not show every rule that make will run, so the
+	// whole Makefile is checked too.
 	makefile := ""
 	if strings.Contains(gateText, "make") {
 		makefile = readFile(fsys, "Makefile") + readFile(fsys, "GNUmakefile") + readFile(fsys, "makefile")
@@ -59,9 +59,9 @@ func goFilter(fsys fs.FS, cases, concerned []string, gateText string, environ []
 	return []string{goFlags + "=" + strings.TrimSpace(flags+" -test.run=^("+filter+")$")}
 }
 
-// goSources returns the text of each Go file in the list `concerned`. If such a file has no tests of its own, or
-// affects the tests in other files, goSources also returns the text of every test file in the same package. It finds
-// those files in `cases`, which lists all the files that hold tests.
+// goSources returns the source code of the Go files in `concerned`. Such a file may be a helper with no tests, or may
+// affect the tests of other files. In that case goSources adds the source code of all the files in `cases` that are in
+// the same package.
 func goSources(fsys fs.FS, cases, concerned []string) (sources []string) {
 	whole := map[string]bool{}
 	for _, file := range concerned {

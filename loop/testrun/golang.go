@@ -75,8 +75,8 @@ func modulePath(files fs.FS) string {
 func (p *goParser) take(l line, whole string) (shown string, taken bool) {
 	if p.currentTest == "" {
 		r, taken := p.summary.take(l)
-		// gotestsum's summary is used only if go test's own lines have not been seen. Some formats of gotestsum print
-		// both, and the tests would then be counted twice.
+		// Some formats of gotestsum print go test's own result lines as well as a summary. The summary is ignored if
+		// such lines have been read, so that no test is counted twice.
 		if r != nil && !p.verbose && !p.hasUnnamedPasses {
 			p.add(*r)
 		}
@@ -302,9 +302,9 @@ func (p *goParser) end() (shown string) {
 	if p.current.verbose || len(p.packages) > 0 {
 		p.add(run{runner: Go, incomplete: true})
 	}
-	// If a package has ended without naming its tests, the report says that tests may have run which were not counted.
-	// That is not done if the -v that ralph added has taken effect. Such a package then ran no tests, as when its
-	// TestMain exits at once.
+	// A package that has ended without naming any test may have run tests that were not counted, and the report must
+	// say so. The exception is when the -v that ralph added has worked. The package would then have named any test that
+	// it ran.
 	if p.hasUnnamedPasses && (!p.addedVerbose || !p.verbose) {
 		p.add(run{runner: Go, hasUncounted: true})
 	}

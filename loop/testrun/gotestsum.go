@@ -8,7 +8,8 @@ type gotestsum struct {
 	inSummary bool
 }
 
-// take reports whether a line is part of the summary. At the summary's last line, it also returns the finished run.
+// take reads a line, and reports whether it is part of gotestsum's summary. At the summary's last line, it also returns
+// all the results from that summary.
 func (g *gotestsum) take(l line) (ended *run, taken bool) {
 	switch {
 	case strings.HasPrefix(l.raw, "DONE ") && contains(l.raw, " tests in ", " tests, "):

@@ -35,12 +35,12 @@ func xmlPaths(text string) (paths []string) {
 	return paths
 }
 
-// addJUnitReports finds the JUnit reports that a gate has written, and adds their tests to the collector. The parameter
-// `mentioned` holds the XML files that the gate's output has named.
+// addJUnitReports finds the JUnit XML reports that a gate has written, and adds their tests to the collector. The
+// parameter `mentioned` holds the XML files that the gate's output has named.
 //
-// If a test runner was recognised in the output, a report most likely repeats the same tests, and is used only to check
-// that no failure was missed. The reports of Maven and Gradle are always added, because ralph does not parse the output
-// of those programs.
+// If ralph has already read test results from the gate's output, the XML reports probably repeat them. They are then
+// used only to detect missed failures. The reports of Maven and Gradle are always added, because ralph does not parse
+// the output of those programs.
 func addJUnitReports(c *collector, gate Gate, mentioned []string) {
 	search := junitSearch{fsys: gate.Files}
 	search.module(".", 0)
@@ -104,8 +104,9 @@ func isWrittenBy(gate Gate, file string) bool {
 	return !info.ModTime().Before(started)
 }
 
-// addSuite adds the tests of a suite and its inner suites to a run. A test's name starts with its class. If the class
-// is empty or just "test", the name starts with the string `groups`, which holds the names of the enclosing suites.
+// addSuite adds the tests of a JUnit suite and its nested suites to r. Each test's name is prefixed with its class
+// name. If the class name is empty or just "test", the prefix is `groups` instead, which holds the names of the
+// enclosing suites.
 func addSuite(r *run, suite junit.Suite, groups string) {
 	for _, test := range suite.Tests {
 		name := test.Classname + groupSeparator + test.Name

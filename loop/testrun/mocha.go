@@ -23,8 +23,8 @@ const maxTitles = 200
 type mochaParser struct {
 	*collector
 	tests results
-	// summariesAtStart is how many summaries of test runners the collector had seen when the first result in p.tests
-	// was read.
+	// summariesAtStart is the value that collector.summaries had when p.tests got its first result. If that count has
+	// grown since, those results came from another test runner.
 	summariesAtStart int
 	// suites holds the titles of the suites that contain the last result, outermost first.
 	suites []string
@@ -107,9 +107,9 @@ func (p *mochaParser) readTree(depth int, text string, suiteMayStart bool) {
 	}
 }
 
-// enter works out the titles of the suites around a result that is nested in `depth` suites, and stores them in
-// p.suites. It goes backwards through the lines in p.titles, and takes the nearest line of each depth in turn,
-// innermost first. The other lines are treated as the output of tests.
+// enter updates p.suites, the titles of the enclosing suites, for a test result that is nested `depth` suites deep. It
+// searches backwards through the preceding lines in p.titles, and takes the nearest line at each level of indentation
+// as a suite's title. It assumes that the tests printed the other lines.
 func (p *mochaParser) enter(depth int) {
 	var entered []string
 	for _, title := range slices.Backward(p.titles) {

@@ -12,14 +12,15 @@ const Node Runner = "node"
 // before the result and the name of their group.
 type resultTree struct {
 	tests results
-	// pending has one element for each level of indentation whose results still wait for the name of their group.
+	// pending tracks the results whose parent test has not been printed yet. It has one element for each level of
+	// indentation.
 	pending []pendingResults
 	// sawAssertion reports that a failed assertion has been printed since the last result.
 	sawAssertion bool
 }
 
-// pendingResults stands for the test results at one indentation that still wait for the name of their group. The field
-// `first` is the index in the tree's `tests` at which those results begin, including their subtests.
+// pendingResults identifies consecutive test results, at one indentation, whose parent test has not been printed yet.
+// The field `first` is the index in resultTree.tests at which they and their subtests begin.
 type pendingResults struct{ indent, first int }
 
 // add adds a result. The more deeply indented results just before it are its subtests, so its name is put in front of
@@ -38,9 +39,8 @@ func (t *resultTree) add(indent int, name string, outcome Outcome) *Test {
 		t.pending = append(t.pending, pendingResults{indent, first})
 	}
 
-	// A top-level result that is named like a JavaScript file is treated as the result of that file. node:test reports
-	// a file in this way if it crashes or has no tests. A failure then means that the file did not load, unless the
-	// file got as far as a failed assertion.
+	// If a file crashes or has no tests, node:test prints a top-level result that has the file's name. Such a failure
+	// is recorded as Unbuilt, unless a failed assertion shows that the file's code did run.
 	place := ""
 	if indent == 0 && first == count && isScript(name) && (path.IsAbs(name) || !strings.Contains(name, " ")) {
 		place = name

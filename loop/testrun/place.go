@@ -7,10 +7,9 @@ import (
 	"strings"
 )
 
-// FilesOf returns the [Case] files that contain the failed tests, so that only those files need to run again. The
-// parameter `judging` lists the files for which [IsTestFile] is true, as paths from the gate's folder. If several files
-// may contain a test, all of them are returned. The result `ok` is false if no file is found for one of the tests, or
-// if `failed` is empty.
+// FilesOf returns the test files that contain the failed tests, so that only those files need to run again. It chooses
+// among the [Case] files in `judging`, whose paths are relative to the gate's folder. If several files may contain a
+// test, it returns all of them. It reports false if `failed` is empty, or if it finds no file for one of the tests.
 func FilesOf(failed []Test, judging []string) (files []string, ok bool) {
 	cases := slices.DeleteFunc(slices.Clone(judging), func(file string) bool { return !IsCase(file) })
 	byName := map[string]Test{}

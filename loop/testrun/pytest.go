@@ -26,7 +26,8 @@ type pytestParser struct {
 	progress, listed results
 	// inSession is true once pytest's header has been read.
 	inSession bool
-	// inDetails is true once the sections have begun that repeat what the tests printed.
+	// inDetails is true once pytest has begun its FAILURES, ERRORS or PASSES section, which may quote the tests' own
+	// output.
 	inDetails bool
 	// inSummary is true inside the short summary.
 	inSummary bool

@@ -6,11 +6,12 @@ import (
 	"time"
 )
 
-// A Gate describes the run of a gate whose output a [Reader] reads. Every field may be empty.
+// A Gate tells a [Reader] about the gate whose output it reads, such as where and when the gate ran. Every field may be
+// empty.
 type Gate struct {
 	// Dirs are the absolute paths by which the gate's folder may appear in the output.
 	Dirs []string
-	// Files is the folder in which the gate runs.
+	// Files gives access to the files in the folder in which the gate runs.
 	Files fs.FS
 	// Text is the gate's command, followed by the scripts that the command runs.
 	Text string
@@ -44,8 +45,9 @@ func NewReader(gate Gate) *Reader {
 	return r
 }
 
-// Read reads whole lines, which must have no escape sequences or carriage returns. It returns the output that a person
-// should see at this point, which leaves out the lines that are only there because of [Gate.AddedEnv].
+// Read parses more of a gate's output. The text must be whole lines, with no escape sequences or carriage returns. Read
+// returns the output to show to a person now. That leaves out the extra lines which ralph itself has asked for with
+// [Gate.AddedEnv].
 func (r *Reader) Read(text string) string {
 	shown := ""
 	for whole := range strings.Lines(text) {

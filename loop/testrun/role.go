@@ -13,7 +13,8 @@ type Role string
 
 // These are the roles. A file gets the role of the first of the [Patterns] that matches it.
 const (
-	// Product files are not part of the tests. This is also the role of a file that no pattern matches.
+	// Product is for files that are not part of the tests, such as the program's own code. It is the default for a file
+	// that no pattern matches.
 	Product Role = "product"
 	// Case files hold the tests that a test runner discovers.
 	Case Role = "case"

@@ -28,19 +28,21 @@ type parser interface {
 	end()
 }
 
-// An exclusiveParser reads a test runner that passes on whatever its tests print. That text may look like the output of
-// another test runner, so no other parser is given a line that an exclusiveParser has taken.
+// An exclusiveParser is a parser that keeps the lines which it takes from all other parsers. It is for a test runner
+// that echoes whatever its tests print, because that text could be mistaken for another test runner's results.
 type exclusiveParser interface {
-	// take reports whether a line belongs to the test runner, and returns the text that a person should see in its
-	// place. The parameter `whole` is the same line with its line break.
+	// take reports whether the line l belongs to this parser's test runner. If it does, `shown` is the text to display
+	// instead of the line. The parameter `whole` is the same line with its line break.
 	take(l line, whole string) (shown string, taken bool)
-	// end is called once, after the last line. It returns the output that take has held back.
+	// end is called once, after the last line. It returns any output that the parser has kept back and that should
+	// still be shown.
 	end() (shown string)
 }
 
 // A lineHider is a parser whose test runner prints extra lines because of the variables that [Env] adds.
 type lineHider interface {
-	// hides reports whether the line that was just read is such an extra line, which a person should not see.
+	// hides reports whether the line l, which the parser has just read, was printed only because of the variables from
+	// [Env]. Such a line is not shown to the user.
 	hides(l line) bool
 }
 

@@ -25,7 +25,8 @@ var (
 	// could keep the gate's tests from running.
 	needsAllFiles = lazy.Regexp(`\bgit +(?:diff|status|ls-files)\b|\bmod +tidy\b|` +
 		`\b(?:knip|depcheck|deptry|vulture|check-manifest)\b`)
-	// runsInSeveralFolders matches commands and flags that may call the same test runner more than once.
+	// runsInSeveralFolders matches commands and flags, such as `cd` or `--workspaces`, with which a gate may call a
+	// test runner in several folders.
 	runsInSeveralFolders = lazy.Regexp(`--workspaces?\b|\s-ws\b|--recursive\b.*\b(?:run|test)\b|` +
 		`\b(?:pnpm|yarn)\b.*\s(?:-r|--filter|workspaces)\b|` +
 		`\b(?:turbo|lerna|nx|for|xargs|find|tox|nox|cd)\s|--prefix\b|\s-C\s`)
@@ -33,14 +34,13 @@ var (
 	pythonRunner = lazy.Regexp(`(?m)(?:^|[\s/])(?:py\.?test|unittest)(?:\s|$)`)
 )
 
-// Select returns a selection that makes a gate run the [Case] files that `concerned` lists, and as few other test files
-// as is safe. The parameter `fsys` is the gate's folder, and `judging` lists the files in it for which [IsTestFile] is
-// true. All tests run if `concerned` is empty, or if the gate has a command that needs every file.
+// Select returns a selection that makes a gate run the test files in `concerned`, and as few others as is safe. The
+// parameter `fsys` is the gate's folder, and `judging` lists the files in it for which [IsTestFile] is true. All tests
+// run if `concerned` is empty, or if the gate has a command that needs every file.
 //
-// The selection also keeps each file of tests that the gate or a kept file names, and one file in each place where a
-// test runner might fail for finding no tests. Even so, a check of coverage may fail, and so may a test that needs
-// another test without naming it. Callers should therefore trust the results of single tests, and not the gate's exit
-// code.
+// Select keeps any test file that the gate or another kept file refers to. It also keeps one file in each folder where
+// a test runner might fail if it found no tests. The gate may still fail just because files are missing, for example in
+// a coverage check. Callers should therefore trust the results of single tests, and not the gate's exit code.
 func Select(fsys fs.FS, judging, concerned []string, gateText string, environ []string) Selection {
 	if len(concerned) == 0 || needsAllFiles().MatchString(gateText) {
 		return Selection{}
@@ -121,9 +121,9 @@ func (s *selector) keepOneOf(files []string) {
 	}
 }
 
-// keepOnePerFolder keeps one test file in each folder, because most test runners fail if they find no tests. That is
-// not needed for a test runner that the gate clearly calls only once, nor for Go and cargo, which pass without any
-// tests.
+// keepOnePerFolder keeps one test file in each folder, because a gate may call a test runner in any folder, and most
+// test runners fail if they find no tests. It skips a language whose test runner the gate clearly calls only once. It
+// also skips Go and Rust, whose test runners pass without any tests.
 func (s *selector) keepOnePerFolder(concerned []string, gateText string) {
 	oneCall := map[string]bool{".go": true, ".rs": true}
 	if !runsInSeveralFolders().MatchString(gateText) {
@@ -140,8 +140,8 @@ func (s *selector) keepOnePerFolder(concerned []string, gateText string) {
 	groups := map[string][]string{}
 	for _, file := range s.cases {
 		if !oneCall[language(file)] {
-			// One file of each kind is kept, because a test runner may be configured to run only one kind, such as
-			// "*.unit.test.js".
+			// The files are grouped by folder and by suffix, such as ".unit.test.js", and one file of each group is
+			// kept. The suffix matters because a test runner may be configured to run only the files that have it.
 			_, kind, _ := strings.Cut(path.Base(file), ".")
 			group := path.Dir(file) + "/*." + kind
 			groups[group] = append(groups[group], file)
@@ -160,8 +160,8 @@ func language(file string) string {
 	return path.Ext(file)
 }
 
-// keepOnePerArgument makes sure that a test file stays in the checkout for each folder and glob that the gate's text
-// names.
+// keepOnePerArgument keeps at least one test file from being removed for each folder or glob in the gate's command and
+// scripts.
 func (s *selector) keepOnePerArgument(gateText string) {
 	isSeparator := func(r rune) bool { return strings.ContainsRune(" \t\n\"'=;&|()", r) }
 	arguments := setOf(strings.FieldsFunc(gateText, isSeparator))
@@ -187,7 +187,8 @@ func (s *selector) keepOneFor(argument string) {
 		case isGlob && doublestar.MatchUnvalidated("**/"+folder, file):
 			direct[language(file)] = append(direct[language(file)], file)
 		case isGo(file) && !strings.Contains(argument, "."):
-			// The Go file is passed over, because an argument that names a Go package has a dot in it, as in "./pkg".
+			// Go files are skipped if the argument has no dot, because an argument that names a Go package usually has
+			// one, as in "./pkg".
 		case endsWith(dir, folder):
 			direct[dir+language(file)] = append(direct[dir+language(file)], file)
 		case strings.Contains("/"+dir, "/"+folder+"/"):

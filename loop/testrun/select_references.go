@@ -10,8 +10,7 @@ import (
 	"ralph/loop/lazy"
 )
 
-// maxProductFiles limits how many files of product code, meaning code outside the tests, are searched for imports of a
-// Python module that is named like a test.
+// maxProductFiles limits how many Python files outside the tests are searched to see whether they import a test file.
 const maxProductFiles = 2000
 
 var (
@@ -19,8 +18,8 @@ var (
 	loads  = lazy.Regexp(`\b(?:require|import|from|join|resolve|fork|mock|__dirname)\b`)
 )
 
-// keepReferenced keeps every test file that a file which stays in the checkout may refer to, directly or through other
-// test files.
+// keepReferenced searches the files that will stay in the checkout for references to test files, and keeps those test
+// files too. Each newly kept file is searched in turn.
 func (s *selector) keepReferenced(concerned []string) {
 	languages := map[string]bool{}
 	for file := range s.removable {
@@ -51,8 +50,8 @@ func (s *selector) keepReferenced(concerned []string) {
 	}
 }
 
-// manifestsAbove returns the paths at which a manifest could list tests, in the folders of the given files and all
-// folders above them. It does not check that the manifests exist.
+// manifestsAbove returns the possible paths of manifests, such as package.json, in the folders of the given files and
+// in all their parent folders. A manifest may name test files. The returned files need not exist.
 func manifestsAbove(files []string) (manifests []string) {
 	names := map[string][]string{
 		".js": {"package.json", "tsconfig.json"}, ".py": {"pyproject.toml", "setup.cfg"}, ".rs": {"Cargo.toml"},
@@ -70,10 +69,9 @@ func manifestsAbove(files []string) (manifests []string) {
 	return slices.Compact(manifests)
 }
 
-// pythonProduct returns the files of product code that may import a Python test file which is still marked as
-// removable. A file such as pkg/test_client.py is named like a test but is outside any folder of tests, so it may be
-// product code itself. If such a file has too many product files around it to search, pythonProduct keeps the file in
-// the checkout instead.
+// pythonProduct returns the Python files outside the tests that must be searched for imports of a test file. The search
+// is needed because a file such as pkg/test_client.py is named like a test, but may be a module that the program
+// imports. If there are too many files to search, pythonProduct keeps the doubtful test files in the checkout instead.
 func (s *selector) pythonProduct() (product []string) {
 	byTopFolder := map[string][]string{}
 	for file := range s.removable {
@@ -95,8 +93,8 @@ func (s *selector) pythonProduct() (product []string) {
 	return product
 }
 
-// pythonProductIn returns the Python product files in and below a folder, or only in it if the folder is ".". It fails
-// if there are too many files.
+// pythonProductIn returns the Python files under the folder `top` that are not part of the tests. If `top` is ".", it
+// does not look in subfolders. It fails if there are too many files.
 func pythonProductIn(fsys fs.FS, top string) ([]string, error) {
 	var found []string
 	seen := 0

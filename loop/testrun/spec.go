@@ -13,16 +13,16 @@ type specParser struct {
 	*collector
 	tree    resultTree
 	summary nodeCount
-	// summariesAtStart is how many summaries of test runners the collector had seen when the first result in p.tree was
-	// read.
+	// summariesAtStart is the value that collector.summaries had when p.tree got its first result. If that count has
+	// grown since, those results came from another test runner.
 	summariesAtStart int
 	// inRecap is true in the list of failures that follows the summary.
 	inRecap bool
 	// file is the path from the latest "test at" line in the list of failures that follows the summary. It is the file
 	// of the failed test that this list names next.
 	file string
-	// next is the index in p.tree.tests at which [specParser.placeFailure] starts its next search. The failures that
-	// are listed after the summary are in the same order as the results.
+	// next is the index in p.tree.tests at which [specParser.placeFailure] resumes its search for a failed test. It
+	// never needs to look back, because node:test lists its failures in the same order as its results.
 	next int
 }
 
@@ -56,8 +56,8 @@ func (p *specParser) readSummary(text string) {
 	p.summary.read(text)
 }
 
-// forgetOthers drops the results that were read before another test runner's summary. They came from that test runner,
-// such as mocha, whose results look the same as node:test's.
+// forgetOthers drops the collected results if another test runner's summary has followed them. In that case they came
+// from that test runner, such as mocha, and only looked like node:test's.
 func (p *specParser) forgetOthers() {
 	if p.summariesAtStart != p.summaries {
 		p.tree.tests, p.tree.pending = nil, nil
@@ -65,9 +65,9 @@ func (p *specParser) forgetOthers() {
 	}
 }
 
-// readResult adds the result of a test, where `mark` is the symbol before its name. The parameter hasDirective says
-// that the line ends with a comment such as "# SKIP" or "# TODO". In the list of failures after the summary, readResult
-// only sets the file of the earlier result.
+// readResult records one test result, where `mark` is the symbol before the test's name. The parameter hasDirective
+// says that the line ends with a comment such as "# SKIP" or "# TODO". node:test repeats its failures after the
+// summary. For such a repeat, readResult only records which file the test is in.
 func (p *specParser) readResult(indent int, mark, name string, hasDirective bool) {
 	if p.file != "" {
 		p.placeFailure(name)

@@ -22,7 +22,7 @@ var (
 type tapParser struct {
 	*collector
 	tree resultTree
-	// run holds the numbers of top-level results that passed, failed or were skipped.
+	// run counts the TAP results that passed, failed or were skipped, not including subtests.
 	run     run
 	summary nodeCount
 
@@ -82,18 +82,18 @@ func (p *tapParser) readComment(text string) {
 func (p *tapParser) resultCount() int { return p.run.passed + p.run.failed + p.run.skipped }
 
 func (p *tapParser) readPlan() {
-	// A TAP plan such as "1..3" comes before or after its results. The results so far are dropped if their number does
-	// not match the plan and nothing else shows that they were TAP. In that case the plan comes before its results, and
-	// the earlier lines were another program's output.
+	// The line just read, such as "1..3", says how many results the TAP output has. It can come before or after them.
+	// If the results read so far do not add up to that number, and nothing else marks them as TAP, they came from
+	// another program and are dropped.
 	if p.resultCount() != p.plan && !p.versioned && !p.summary.seen {
 		p.tree, p.run = resultTree{}, run{}
 	}
 	p.complete = p.resultCount() > 0 || p.plan == 0
 }
 
-// readSummary reads a line of the summary, such as "pass 3", and reports whether `text` is such a line. In output that
-// has a "TAP version" line, the summary can only follow the plan line, such as "1..3". A similar line before the plan
-// is a test's own output.
+// readSummary reads a summary line such as "pass 3", and reports whether `text` is one. If the output has a "TAP
+// version" line, its summary must come after the plan line, such as "1..3". Before that point, a similar line is
+// assumed to have been printed by a test.
 func (p *tapParser) readSummary(text string) bool {
 	return (p.planned || !p.versioned) && p.summary.read(strings.TrimSpace(text))
 }
