@@ -33,7 +33,7 @@ type Build struct {
 	// files holds generated files. They come first in the archive, and replace any file of the same name in the folder
 	// `dir`.
 	files []file
-	// dir is the context's folder on the host. It may be empty.
+	// dir is the folder on the host that holds the build context. It is "" if the context has only generated files.
 	dir string
 	// ignore holds the patterns of .dockerignore.
 	ignore []string
@@ -82,8 +82,8 @@ func AddProgram(image, target string, program []byte) *Build {
 	return &Build{Dockerfile: "Dockerfile", files: files}
 }
 
-// offerBaseImage passes the user's base image as a build argument, if the Dockerfile mentions that argument. The
-// default Dockerfile mentions it, even after it has been written into a project.
+// offerBaseImage passes the base image from the user's settings to a build, if the Dockerfile mentions the build
+// argument for it. ralph's default Dockerfile does, and so does a copy of it that [WriteDefault] has put in a project.
 func (d *Definition) offerBaseImage(build *Build, dockerfile []byte) {
 	if d.options.BaseImage != "" && bytes.Contains(dockerfile, []byte(baseImageArg)) {
 		build.Args[baseImageArg] = d.options.BaseImage
@@ -159,9 +159,9 @@ func (d *Definition) applyBuildOptions(build *Build) error {
 	return nil
 }
 
-// chooseNetwork sets the network of a build. A build that names no network gets the one from the user's settings, and
-// the setting "none" overrides any network. chooseNetwork adds a request if the build names a network that needs
-// approval, and one for each extra host.
+// chooseNetwork sets the network of a build. The network from the user's settings applies if the build names none, or
+// if the setting is "none". chooseNetwork also records a [Request] for a network that needs the user's approval, and
+// one for each --add-host.
 func (d *Definition) chooseNetwork(build *Build) {
 	if !slices.Contains([]string{"", "default", "none", d.options.BuildNetwork}, build.Network) {
 		detail := "a build with --network=" + build.Network
@@ -189,9 +189,9 @@ func (d *Definition) readIgnore(names ...string) ([]string, error) {
 	return nil, nil
 }
 
-// digestSources returns digests of the files that COPY and ADD name. The parameter own is the project's .devcontainer
-// folder. Folders outside it are not searched, because with `COPY . .` every edit of the project would otherwise cause
-// a rebuild. A file that cannot be read is no error here, because the build will report it.
+// digestSources returns digests of the files that a Dockerfile's COPY and ADD instructions name. It descends into a
+// folder only if that is within `own`, the project's .devcontainer folder. Otherwise, with `COPY . .`, every edit of
+// the project would cause a rebuild. An unreadable file is no error here, because the build will report it.
 func digestSources(dir string, sources []string, own string) (digests []string) {
 	root, err := os.OpenRoot(dir)
 	if err != nil {

@@ -182,7 +182,8 @@ func listensOn(config types.ServiceConfig) (ports []int) {
 	return slices.Compact(ports)
 }
 
-// published returns a service's published ports. A shell in the sandbox forwards them from the host.
+// published returns the ports that a Compose service publishes on the host. ralph forwards them while a person has a
+// shell open in the sandbox.
 func published(config types.ServiceConfig) (ports []Port) {
 	for _, port := range config.Ports {
 		host, _ := strconv.Atoi(port.Published) // For a range, any free port will do.

@@ -10,14 +10,14 @@ import (
 	"ralph/loop/realpath"
 )
 
-// link is a symbolic link in the workspace's image, which leads from Path to a place in the workspace. It replaces a
-// mount of the project's own files, because through that mount a loop would see the user's folder instead of the copy
+// link is a symbolic link inside the container, from Path to Destination, which is in the workspace. ralph creates it
+// in place of a Compose mount of the project's files. That mount would show the user's own folder, and not the copy
 // that the loop works in.
 type link struct{ Path, Destination string }
 
-// placeProject decides where the workspace is in the container. If the Compose file mounts the project's root, the
-// workspace is at the target of the first such mount. Any further mount of the project becomes a symbolic link into the
-// workspace, if that is possible. placeProject returns the mounts that remain.
+// placeProject chooses the workspace's path in the container. If the Compose file mounts the project's root, the first
+// such mount gives that path. Other mounts of the project's files are replaced by symbolic links into the workspace
+// where possible. placeProject returns the mounts that are still needed.
 func (r *composeReader) placeProject(mounts []Mount) (kept []Mount) {
 	if i := slices.IndexFunc(mounts, r.isOfRoot); i >= 0 {
 		r.workspace = mounts[i].Target
@@ -41,8 +41,8 @@ func (r *composeReader) placeProject(mounts []Mount) (kept []Mount) {
 	return kept
 }
 
-// makeRoomFor chooses another path for the workspace in the container if a mount is in its way. A mount is in the way
-// if it puts a part of the project at the workspace's path, or at a folder above that path.
+// makeRoomFor moves the workspace to another path in the container if its path is taken. It is taken if one of the
+// mounts puts some of the project's files at that path, or at a parent folder of it.
 func (r *composeReader) makeRoomFor(mounts []Mount) {
 	isInTheWay := func(mount Mount) bool {
 		_, isOfProject := r.inWorkspace(mount)
@@ -79,8 +79,8 @@ func (r *composeReader) isInEveryCopy(name string) bool {
 	return err == nil && !r.isPrivate(name)
 }
 
-// followLinks returns the real place of a path in the container. If the path is at or below a link that ralph has put
-// in place of a mount, the result is in the workspace.
+// followLinks resolves a path in the container through the symbolic links that ralph creates in place of mounts. A path
+// that goes through none of those links is returned unchanged.
 func (d *Definition) followLinks(name string) string {
 	for _, l := range d.links {
 		if below, isBelow := realpath.Below(l.Path, name); isBelow {

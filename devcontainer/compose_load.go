@@ -154,8 +154,8 @@ func (r *composeReader) environment(service types.ServiceConfig) (map[string]str
 	return env, nil
 }
 
-// fence keeps the Compose key `extends` from reading files outside the project. It is a resource loader for compose-go
-// that offers to load such files, and then returns an error instead of loading them.
+// fence keeps the Compose key `extends` from reading files outside the project. It is a compose-go resource loader that
+// accepts every path outside the project, and then fails to load it.
 type fence struct{ project, dir string }
 
 func (f fence) Accept(name string) bool {

@@ -10,8 +10,8 @@ import (
 	"strings"
 )
 
-// hostAccess holds the properties that a Feature may set, such as privileges, mounts and lifecycle commands. They are
-// merged with those from the image's label and from devcontainer.json.
+// hostAccess holds the properties, such as privileges, mounts and lifecycle commands, that can be set in any of three
+// places: a Feature, the image's label and devcontainer.json. The values from all three are merged.
 type hostAccess struct {
 	Init        bool        `json:"init"`
 	Privileged  bool        `json:"privileged"`

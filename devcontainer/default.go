@@ -118,7 +118,7 @@ func WriteDefault(options Options) (written []string, err error) {
 		return nil, err
 	}
 	defer root.Close()
-	// The agents are left out, because ralph adds them to any project's image.
+	// The written Dockerfile does not install the agent CLIs, because ralph adds them to every project's image anyway.
 	options.Agents = nil
 	files := []file{
 		plainFile(".devcontainer/Dockerfile", defaultDockerfile(options)),

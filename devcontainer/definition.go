@@ -31,11 +31,12 @@ type Options struct {
 	// Private reports whether git ignores a file or folder, given its slash path from the project's root. It may be
 	// nil.
 	Private func(name string) bool `json:"-"`
-	// Withhold keeps the files that Private reports out of every image build. It is set for a container that gets a
-	// copy of the project instead of a mount.
+	// Withhold keeps the files that git ignores, as reported by the function Private, out of every image build. It is
+	// set if the container gets a copy of the project instead of a mount.
 	Withhold bool
-	// Granted reports whether the user allows an optional [Request]. The container runs without what is refused, but
-	// the request is still listed. If Granted is nil, every optional request is allowed.
+	// Granted reports whether the user allows an optional [Request]. If a request is refused, the container runs
+	// without that access, but the request still appears in the Requests lists. If Granted is nil, every optional
+	// request is allowed.
 	Granted func(Request) bool `json:"-"`
 	// Services are the services from the user's settings. They run in addition to those of the Compose files.
 	Services []Service
@@ -96,7 +97,8 @@ type Definition struct {
 	asked     Requests
 	workspace string
 	run       runFlags
-	// own is the workspace's service, if a Compose file describes it.
+	// own is the Compose service that describes the workspace's own container. It is the zero value if Compose is not
+	// used.
 	own   Service
 	links []link
 	certs []byte
@@ -208,8 +210,9 @@ func (d *Definition) parse() (err error) {
 	return nil
 }
 
-// placeWorkspace decides where the project goes and which folder commands run in. A workspaceMount of anything but the
-// project is returned as an ordinary mount.
+// placeWorkspace chooses the project's path in the container, and the folder in which commands run. If the
+// workspaceMount property mounts something other than the project, that mount is returned, to be treated like any
+// other.
 func (d *Definition) placeWorkspace(place workspaceConfig) (extra []mountSpec, err error) {
 	folder := place.Folder
 	if folder != "" && !path.IsAbs(folder) {
@@ -220,8 +223,8 @@ func (d *Definition) placeWorkspace(place workspaceConfig) (extra []mountSpec, e
 		d.workspace = path.Clean(folder)
 	}
 	if len(place.Compose) > 0 {
-		// With Compose, workspaceMount is not read, because the Compose file's mounts may still move the workspace. If
-		// workspaceFolder is not set, commands run in /, as the specification says.
+		// A devcontainer that uses Compose ignores workspaceMount, because the Compose file's mounts decide where the
+		// project goes. If workspaceFolder is not set, commands run in /, as the specification says.
 		d.vars.folder = path.Clean(cmp.Or(folder, "/"))
 		return nil, nil
 	}

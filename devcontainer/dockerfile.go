@@ -12,8 +12,8 @@ import (
 	"ralph/loop/textfile"
 )
 
-// dockerfile is the little that ralph must know about a Dockerfile before it is built. Parsing never fails, because the
-// builder reports any mistakes.
+// dockerfile holds the few facts that ralph needs from a Dockerfile before the build, such as the images and files that
+// it uses. Parsing never fails, because the builder will report any mistakes.
 type dockerfile struct {
 	syntax string
 	stages []stage

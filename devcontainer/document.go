@@ -56,13 +56,15 @@ func (d *document) errorAt(property string, err error) error {
 	return loop.Errorf("%s: %v", d.name, err)
 }
 
-// decode fills the struct that `target` points to, one property at a time, and expands the variables in each value. A
-// property for which the struct has no field is skipped, so the variables in an editor's settings cause no request to
-// the host.
+// decode fills the struct that `target` points to from the document's properties, and expands the ${...} variables in
+// their values. It skips a property that has no field in the struct, such as an editor's settings, so the user is not
+// asked to approve the variables there.
 //
-// A field's tag can change the expansion. With expand:"never", the text stays as it is. With expand:"late", references
-// to environment variables stay in the text, to be expanded later. The tag expand:"host" is for a command that runs on
-// the host, and makes the request for each of the host's variables a required one.
+// A field's `expand` tag changes the expansion:
+//
+//   - "never" leaves the text as it is.
+//   - "late" leaves environment variables to be expanded later.
+//   - "host" is for a command that runs on the host. Approval of its environment variables is required, not optional.
 func (d *document) decode(target any, vars *variables) error {
 	fields := reflect.ValueOf(target).Elem()
 	for _, field := range reflect.VisibleFields(fields.Type()) {

@@ -95,8 +95,9 @@ func (c *Container) ExecEnv(
 	return list
 }
 
-// mergePaths returns the PATH that the probe found, together with any folders of the image's PATH that the login shell
-// dropped. Each such folder is put back ahead of the folders that followed it in the image's PATH.
+// mergePaths merges two values of PATH. It starts from `probed`, the login shell's PATH, and adds each folder of the
+// image's PATH that is missing there. An added folder goes right after the folders that preceded it in the image's
+// PATH.
 func mergePaths(probed, image string) string {
 	merged, at := strings.Split(probed, ":"), 0
 	for dir := range strings.SplitSeq(image, ":") {

@@ -40,8 +40,8 @@ type feature struct {
 		Default option `json:"default"`
 	} `json:"options" expand:"never"`
 	ContainerEnv map[string]scalar `json:"containerEnv" expand:"never"`
-	// DependsOn names other Features that this one needs. They are fetched before the user has approved any Feature's
-	// requests, so the host's variables are never expanded here.
+	// DependsOn names other Features that this one needs. The host's environment variables are never expanded in it,
+	// because those Features are downloaded before the user has approved any Feature's access to the host.
 	DependsOn     map[string]featureOptions `json:"dependsOn" expand:"never"`
 	InstallsAfter []string                  `json:"installsAfter" expand:"never"`
 	LegacyIDs     []string                  `json:"legacyIds" expand:"never"`
@@ -169,9 +169,9 @@ func newFeature(ref featureRef, files []file, vars *variables) (*feature, error)
 	return f, nil
 }
 
-// order returns the Features in the order of their installation, which it works out in rounds. Each round looks at the
-// remaining Features that need not wait for another remaining one. Among those, it takes the ones that
-// overrideFeatureInstallOrder puts first, or all of them if that property names none of them.
+// order returns the Features in the order of their installation. It repeatedly takes the Features whose dependencies
+// are already in the result. If the property overrideFeatureInstallOrder names some of those, the one that it lists
+// first is taken ahead of the others.
 func (s *featureSet) order() (ordered []*feature, err error) {
 	waiting := slices.Clone(s.all)
 	slices.SortStableFunc(waiting, func(a, b *feature) int { return cmp.Compare(a.ref.id, b.ref.id) })

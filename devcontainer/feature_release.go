@@ -15,7 +15,8 @@ import (
 const (
 	collectionArchive  = "devcontainer-features.tgz"
 	collectionManifest = "devcontainer-features.json"
-	// collectionOptions is the file that tells a collection's script which Feature to install, and with which options.
+	// collectionOptions is a file of variables for the install script that a collection of Features shares. It says
+	// which Feature to install, and with which options.
 	collectionOptions = "devcontainer-features.env"
 )
 
@@ -72,7 +73,8 @@ func (r *release) manifestIn(files []file) []byte {
 	return nil
 }
 
-// collectionEnv returns a Feature's options under the names that a collection's script expects.
+// collectionEnv returns a Feature's options as variables named _BUILD_ARG_FEATURE_OPTION. The shared install script of
+// a collection of Features expects that form.
 func (r *release) collectionEnv(options map[string]string) map[string]string {
 	prefix := "_BUILD_ARG_" + optionVariable(r.id)
 	env := map[string]string{prefix: "true"}

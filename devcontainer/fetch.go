@@ -59,9 +59,9 @@ func (d *Definition) parseFeatureRef(text string) (featureRef, error) {
 	return featureRef{text: text, id: oci.Context().Name(), host: oci.Context().RegistryStr(), oci: oci}, nil
 }
 
-// nearby reports whether the name of the Feature's host suggests this machine or its local network, as an IP address or
-// a name ending in .local does. It also returns the request that must be approved before ralph fetches from such a
-// host.
+// nearby reports whether the Feature's server appears to be on this machine or the local network, judging by its name.
+// An IP address or a name that ends in .local is an example. The user must approve a download from such a server, so
+// nearby also returns the [Request] for that.
 func (r featureRef) nearby(origin string) (Request, bool) {
 	host := strings.ToLower((&url.URL{Host: r.host}).Hostname())
 	_, err := netip.ParseAddr(host)

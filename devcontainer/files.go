@@ -107,7 +107,8 @@ func unpack(archive io.Reader) ([]file, error) {
 	}
 }
 
-// checkParents refuses an entry that would be written through a link.
+// checkParents returns an error if an archive has an entry whose parent is not a folder. If that parent were a symbolic
+// link, unpacking the entry could write outside the target folder.
 func checkParents(files []file, byName map[string]file) error {
 	for _, entry := range files {
 		for dir := path.Dir(entry.Name); dir != "."; dir = path.Dir(dir) {

@@ -27,16 +27,16 @@ func (v *variables) mayRead(name, origin string) bool {
 	return !v.refuses(request)
 }
 
-// isOfLocale reports whether a variable belongs to the locale. Other names that begin with LC_ do not, because people
-// use them to pass data over SSH.
+// isOfLocale reports whether name is one of the standard locale variables, such as LANG or LC_TIME. It does not accept
+// every name that begins with LC_, because people use such names to pass other data over SSH.
 func isOfLocale(name string) bool {
 	const names = `LANG LANGUAGE LC_ALL LC_ADDRESS LC_COLLATE LC_CTYPE LC_IDENTIFICATION LC_MEASUREMENT LC_MESSAGES
 		LC_MONETARY LC_NAME LC_NUMERIC LC_PAPER LC_TELEPHONE LC_TIME`
 	return slices.Contains(strings.Fields(names), name)
 }
 
-// keepGranted removes from the container and its services whatever depends on an optional request that the user has not
-// granted. That covers mounts, security and network settings, and remoteEnv variables.
+// keepGranted removes the optional access to the host that the user has not granted, from both the container and its
+// services. That covers mounts, security and network settings, and the host's environment variables in remoteEnv.
 func (c *Container) keepGranted(v *variables) {
 	c.Mounts, c.Run = v.grantedMounts(c.Mounts), v.grantedRun(c.Run)
 	for i := range c.Services {
@@ -84,9 +84,9 @@ func (v *variables) grantedRun(run RunArgs) RunArgs {
 	return run
 }
 
-// grantedRemote takes a value of remoteEnv, and replaces each reference to a host's variable that the user has not
-// granted with the reference's default. It reports false if such a reference has no default, because the value would
-// then be wrong.
+// grantedRemote rewrites one value of remoteEnv so that it uses only the host's environment variables that the user has
+// granted. Any other ${localEnv:NAME:DEFAULT} becomes DEFAULT. It reports false if a refused variable has no default,
+// because the value would then be wrong.
 func (v *variables) grantedRemote(text string) (granted string, ok bool) {
 	ok = true
 	granted = substitute(text, func(kind, reference string) (string, bool) {

@@ -51,9 +51,9 @@ func (w *layerWriter) addAgents(agents []Agent) {
 	}
 }
 
-// placeWorkspace adds the steps that create the links into the workspace. If isCopied is set, the container gets a copy
-// of the project instead of a mount, so nothing hides the image's own files in the workspace's folder. The gates must
-// not see those files, so a step removes them, except where a volume will be mounted.
+// placeWorkspace adds the Dockerfile steps that create the given symbolic links. If isCopied is set, it also adds a
+// step that empties the workspace's folder in the image, except where a volume will be mounted. The project is then
+// copied into that folder instead of mounted over it, so the gates would otherwise see the image's files there.
 func (w *layerWriter) placeWorkspace(c *Container, links []link, isCopied bool) {
 	if isCopied || len(links) > 0 {
 		// The steps below may remove the image's working folder, or replace it with a link whose target does not exist

@@ -27,22 +27,24 @@ const (
 	MountTmpfs  MountType = "tmpfs"
 )
 
-// Mount is a mount other than the workspace. A volume with no Source is anonymous.
+// Mount is a bind mount, volume or tmpfs of a container. The mount of the project itself is not described by a Mount. A
+// volume with no Source is anonymous.
 type Mount struct {
 	Type       MountType
 	Source     string
 	Target     string
 	ReadOnly   bool
 	TmpfsBytes int64
-	// Own says that each workspace gets a separate volume for this Source. The workspace shares that volume only with
-	// its services.
+	// Own says that the volume is private to one workspace and its services. Another workspace gets a separate volume,
+	// even for the same Source.
 	Own bool `json:",omitempty"`
 	// Empty says that a new volume does not start with the image's files.
 	Empty bool `json:",omitempty"`
 }
 
-// request returns what the mount asks of the host, and whether it asks anything. A volume whose name contains the
-// devcontainer's id is not shared, so it asks nothing.
+// request returns the [Request] that the user must approve for the mount, and reports whether approval is needed. It is
+// needed for a bind mount, and for a named volume that other containers could share. A volume whose name contains `id`,
+// the devcontainer's id, does not count as shared.
 func (m Mount) request(origin, id string) (request Request, asks bool) {
 	if m.Type == MountBind {
 		return Request{Kind: requestBind, Detail: m.describe(), Origin: origin, Optional: true}, true
@@ -88,8 +90,9 @@ func (m *mountSpec) UnmarshalJSON(data []byte) (err error) {
 	return err
 }
 
-// anchorBinds makes the source of each bind mount absolute. It leaves out a mount of the project at the workspace,
-// which ralph makes anyway, and a mount whose source is an unset variable.
+// anchorBinds makes the source of each bind mount absolute. It drops a bind mount of the project at the workspace's
+// path, because ralph puts the project there anyway. It also drops one whose source is empty, which happens if the
+// source was an unset variable.
 func (d *Definition) anchorBinds(mounts []mountSpec) (kept []mountSpec) {
 	for _, mount := range mounts {
 		if mount.Type == MountBind && mount.Source != "" {
@@ -199,8 +202,8 @@ type Port struct {
 // Address is where the host listens.
 func (p Port) Address() string { return net.JoinHostPort(p.HostIP, strconv.Itoa(p.Host)) }
 
-// Request returns a request to listen at the port's address on the host. It is not among a container's Requests,
-// because the container works without the port.
+// Request returns the [Request] that the user must approve before ralph listens on this port of the host.
+// [Container.Requests] does not include it, because the container works without the port.
 func (p Port) Request() Request {
 	return Request{Kind: requestPort, Detail: p.Address() + "/" + p.Protocol, Origin: "the devcontainer's ports"}
 }

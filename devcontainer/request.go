@@ -135,8 +135,8 @@ func tightens(option string) bool {
 	return slices.Contains([]string{"no-new-privileges", "no-new-privileges:true", "no-new-privileges=true"}, option)
 }
 
-// securityRequest returns the request for a security option. It is optional unless the option tightens security,
-// because without the option the engine's own stricter profile applies.
+// securityRequest returns the [Request] for a --security-opt value. An option that loosens security is optional,
+// because it is safe to run without it. An option that tightens security is required.
 func securityRequest(option string) Request {
 	return Request{Kind: requestSecurity, Detail: option, Optional: !tightens(option)}
 }

@@ -24,9 +24,9 @@ type Service struct {
 	// Image names the image to pull, and Build says how to build one. Only one of them is set.
 	Image string
 	Build *Build `json:"-"`
-	// BuiltFrom holds patterns that match the project's files which Build copies into the image. They leave out the
-	// files that the service also gets through Copies. The patterns have the syntax of .dockerignore, and start at the
-	// project's root.
+	// BuiltFrom holds patterns for the project's files that are built into the service's image. They exclude any file
+	// that is also listed in Copies. The patterns have the syntax of .dockerignore, and are relative to the project's
+	// root.
 	BuiltFrom []string
 
 	// Entrypoint, Cmd, User and Dir default to those of the image.
@@ -36,15 +36,15 @@ type Service struct {
 	Terminal        bool
 	Run             RunArgs
 	Mounts          []Mount
-	// Copies are the project's files and folders that are copied into the service. They replace its mounts of the
-	// project, through which it could read secrets and write to the host.
+	// Copies are the project's files and folders that are copied into the service's container. ralph copies them
+	// instead of mounting them, because a mount would let the service read secrets and write to the host.
 	Copies []Copy
 
 	// After names the services that must be ready before this one starts.
 	After []string
-	// RunsOnce says that the service is ready when it has exited with 0. Any other service is ready when its Check
-	// passes and one of its Ports is open. No port has to be open if the service has none, or if its command only
-	// waits.
+	// RunsOnce says that the service is a one-off job, which is ready once it has exited with 0. Any other service is
+	// ready when its Check passes and one of its Ports is open. That port test is skipped if the service has no ports,
+	// or if its command does nothing but wait.
 	RunsOnce bool
 	// Check defaults to the image's health check. Timeout limits the wait for the service to be ready.
 	Check   *Check
@@ -97,8 +97,8 @@ func (s Service) WriteCopies(w io.Writer, dir string, withhold func(name string)
 	defer root.Close()
 	archive := tar.NewWriter(w)
 	for _, c := range s.Copies {
-		// The source is resolved first, because an agent may have removed it, or replaced it with a link to a file that
-		// the service must not get.
+		// Symbolic links in the path to copy are resolved first. An agent may have removed the file, or replaced it
+		// with a link to a file that the service must not get.
 		resolved, err := filepath.EvalSymlinks(filepath.Join(dir, c.Source))
 		source, isInside := realpath.Below(dir, resolved)
 		if err != nil || !isInside {

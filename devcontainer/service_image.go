@@ -13,9 +13,10 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 )
 
-// Spelled returns a copy of the service with its whole command line in Entrypoint, for a caller that starts the command
-// itself. Unless the service has its own entrypoint, Spelled reads the image's settings from the image's registry. They
-// supply the command, health check, ports, volumes and working folder that the service does not give.
+// Spelled returns a copy of the service with its complete command line in Entrypoint, for a caller that starts the
+// command without a container engine's help. If the service has no entrypoint of its own, Spelled fetches the image's
+// settings from the registry. It uses them as defaults for the command, health check, ports, volumes and working
+// folder.
 func (s Service) Spelled(ctx context.Context) (Service, error) {
 	var image v1.Config
 	if len(s.Entrypoint) == 0 {

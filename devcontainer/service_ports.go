@@ -10,9 +10,9 @@ import (
 	"ralph/loop"
 )
 
-// FitServices fills in each service's health check and ports from its image, where the service gives none. The images
-// are in the order of the services. It returns an error if a service is sure to listen on the port of another service,
-// because it runs its image's own program on the image's usual ports.
+// FitServices gives each service the health check and ports of its image, unless the service has its own. images[i] is
+// the image of c.Services[i]. All services share one network, so FitServices returns an error if two of them are sure
+// to listen on the same port.
 func (c *Container) FitServices(images []Image) error {
 	owners := map[int]string{}
 	for _, s := range c.Services {
@@ -41,24 +41,24 @@ func (c *Container) FitServices(images []Image) error {
 			owners[port] = s.Name
 		}
 	}
-	// These services may not listen on all of their image's ports. Ports that belong to another service are removed
-	// from their lists, because such a port being open does not show that they are ready.
+	// The services in `unsure` might not listen on every port of their image. Any port that another service uses is
+	// removed from their lists. Otherwise that other service, by opening the port, would make them look ready.
 	for _, s := range unsure {
 		s.Ports = slices.DeleteFunc(s.Ports, func(port int) bool { return owners[port] != "" })
 	}
 	return nil
 }
 
-// samePort returns the error for two services on one port, where a client of one would reach the other.
+// samePort returns the error that says that two services listen on the same port.
 func samePort(one, other string, port int) error {
 	return loop.Problemf("the services %s and %s both listen on port %d, and in a sandbox they share one network",
 		one, other, port).
 		Fix("have one listen on another port and name that in `expose`, or leave it out of runServices")
 }
 
-// leavesPortsTo reports whether the service's ports must be taken from its image, because the service declares none. It
-// reports false for a service that may not listen at all. Such a service runs once, has its own entrypoint, or runs its
-// own command in an image that the project builds, as a background worker does.
+// leavesPortsTo reports whether the service declares no ports and should get those of its image. It reports false for a
+// service that might not listen on any port. That is assumed of a one-off job, of a service with its own entrypoint,
+// and of one that has both its own build and its own command, such as a background worker.
 func (s Service) leavesPortsTo(image Image) bool {
 	return len(s.Ports) == 0 && len(image.Ports) > 0 && !s.RunsOnce && s.Entrypoint == nil &&
 		(s.Cmd == nil || s.Build == nil)

@@ -44,7 +44,7 @@ func (s Service) sourcePatterns(project string) []string {
 func (s Service) OnlyInImage(files []string) []string {
 	matcher, err := patternmatcher.New(s.BuiltFrom)
 	if err != nil {
-		// All files are returned, because a pattern that cannot be parsed might match any of them.
+		// A pattern in BuiltFrom is invalid. To be safe, every file is assumed to be built into the image.
 		return files
 	}
 	return slices.DeleteFunc(slices.Clone(files), func(name string) bool {

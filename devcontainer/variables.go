@@ -46,8 +46,8 @@ func (l lookup) get(reference string) string {
 }
 
 func newVariables(project, file string, lookupEnv lookup) *variables {
-	// The id is a digest of labels that differ from those which an editor uses. So a volume that is named after the id
-	// is not shared with an editor's container.
+	// ${devcontainerId} is computed from ralph's own labels, so it differs from the id that an editor computes for the
+	// same project. A volume whose name contains the id is therefore not shared with the editor's container.
 	id := devcontainerID(map[string]string{"ralph.project": project, "ralph.devcontainer": file})
 	return &variables{project: project, id: id, lookupEnv: lookupEnv}
 }
@@ -92,8 +92,9 @@ func (v *variables) expand(text, origin string) string {
 	})
 }
 
-// expandForHost expands the variables in a command that will run on the host. It records a required request for each of
-// the host's variables, so the command never runs with a refused variable left empty, which could do harm.
+// expandForHost expands the ${...} variables in a command that will run on the host. For each of the host's environment
+// variables, it records a required [Request]. An optional one would let the command run with a refused variable left
+// empty, which could do harm.
 func (v *variables) expandForHost(text, origin string) string {
 	return substitute(text, func(kind, argument string) (string, bool) {
 		if !isHostEnv(kind) {
@@ -105,8 +106,9 @@ func (v *variables) expandForHost(text, origin string) string {
 	})
 }
 
-// expandPlaces expands the variables that name folders, and ${devcontainerId}. It leaves the environment variables for
-// [Container.ExecEnv] to expand, but records the requests to read them.
+// expandPlaces expands ${devcontainerId} and the variables for folders, such as ${localWorkspaceFolder}. It leaves
+// environment variables in the text for [Container.ExecEnv] to expand later, but already records a [Request] for those
+// of the host that need approval.
 func (v *variables) expandPlaces(text, origin string) string {
 	text = substitute(text, v.place)
 	v.expand(text, origin)
@@ -165,7 +167,7 @@ func (v *variables) hideInError(err error) error {
 	return &cleanError{wording: wording, cause: err}
 }
 
-// cleanError has a safe message, and still matches the error that it was made from.
+// cleanError wraps an error, and replaces its message with one that is safe to print.
 type cleanError struct {
 	wording loop.Wording
 	cause   error

@@ -85,9 +85,8 @@ func (m manifests) inPackageJSON(path string) string {
 	return gjson.Get(m.head("package.json"), path).Str
 }
 
-// firstVersion returns the first of the texts that is a version or a range of versions, or "" if none is. This keeps
-// any other text in the project's files out of the Dockerfile. A word such as "system" is skipped, so the image's own
-// version is used unless a later text names one.
+// firstVersion returns the first of the texts that looks like a version or a range of versions, or "" if none does. It
+// skips words such as "system". The check also keeps arbitrary text from the project's files out of the Dockerfile.
 func firstVersion(texts ...string) string {
 	for _, text := range texts {
 		text = strings.TrimPrefix(strings.TrimSpace(text), "v")
@@ -105,7 +104,8 @@ func (m manifests) nodeVersion() string {
 	engine := m.inPackageJSON("engines.node")
 	last := engine[max(strings.LastIndex(engine, "|"), 0):]
 	if strings.Contains(last, ">") && !strings.Contains(last, "<") {
-		// The range has no upper bound, so the image's own Node fits.
+		// The Node versions that package.json allows have no upper bound, as in ">=18", so the default image's Node is
+		// assumed to be good enough.
 		engine = ""
 	}
 	return firstVersion(named, m.firstWord(".node-version"), m.pinned("nodejs|node"),

@@ -24,9 +24,10 @@ import (
 	"ralph/loop/tail"
 )
 
-// bootScript prepares a new pod. It reads the devcontainer's variables from stdin, because they must not be in the
-// pod's spec. If the image has a ralph program, the script makes a symbolic link to it, or copies it if $1 is true. It
-// prints the architecture, then that program's checksum if $2 is true, and then the environment.
+// bootScript is the shell script that prepares a new pod. It reads the devcontainer's environment variables from stdin,
+// because they must not be in the pod's spec. If the image contains a ralph executable, the script installs it as a
+// symbolic link, or as a copy if $1 is true. It prints the pod's architecture, that executable's checksum (only if $2
+// is true), and the environment.
 const bootScript = `: >` + birthFile + `
 mkdir -p ` + sharedDir + `/bin ` + stateDir + ` ` + ownDir + `/home
 cat >` + envFile + `
@@ -117,8 +118,8 @@ func (p *pod) script(ctx context.Context, stdin io.Reader, script string, args .
 	return answer, nil
 }
 
-// programs gives each pod the same version of ralph that runs on the host, because the two ends of a link must speak
-// the same protocol.
+// programs supplies pods with a ralph executable of the same version as the one on the host. The versions must match,
+// because the two talk to each other over a [link.Link].
 type programs struct {
 	find func(arch string) (string, error)
 

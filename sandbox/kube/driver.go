@@ -1,10 +1,12 @@
 // Package kube is the [sandbox.Driver] whose containers are pods on the user's Kubernetes cluster. It is the only
 // package that imports client-go.
 //
-// A pod's spec names the project's images, and holds none of its files or variables. Each of the pod's containers only
-// waits, and everything else travels over an exec: ralph's own program, the variables, the files of the set-up, and the
-// link. A pod has no root user and cannot be saved as an image. So a snapshot of a pod is an archive, on the host, of
-// the files that were written in the pod.
+// A pod's spec names the project's images, but holds none of its files or environment variables. The pod's containers
+// start idle. ralph then uses Kubernetes exec calls to send them its own executable, the variables and the set-up's
+// files, and to run programs in them.
+//
+// A pod has no root user and cannot be saved as an image. So a snapshot of a pod is an archive, on the host, of the
+// files that were written in the pod.
 package kube
 
 import (
@@ -104,8 +106,9 @@ func (d *Driver) Prepare(ctx context.Context) (sandbox.Prepared, error) {
 	return sandbox.Prepared{Key: key, Sidecars: image.Config.Services, AreDisposable: true}, nil
 }
 
-// spellServices fills in each service's whole command line from its image, because ralph starts the command itself
-// instead of leaving that to the node. An optional service whose image cannot be read is left out.
+// spellServices returns the services with their complete command lines, taking any missing parts from their images.
+// ralph needs those because it starts each service itself, instead of having Kubernetes do so. An optional service
+// whose image cannot be read is left out.
 func (d *Driver) spellServices(ctx context.Context, all []devcontainer.Service) (kept []devcontainer.Service, _ error) {
 	for _, service := range all {
 		spelled, err := service.Spelled(ctx)
@@ -156,8 +159,8 @@ func (d *Driver) Up(ctx context.Context, spec sandbox.Spec) (sandbox.Instance, e
 	}, nil
 }
 
-// takeSpare returns the pod that Prepare has started, after annotating it with the name in `spec`. It returns nil if
-// there is no such pod, or if the pod cannot be used.
+// takeSpare hands out the pod that [Driver.Prepare] started in advance, and sets the pod's name annotation to
+// spec.Name. It returns nil if there is no such pod, or if the pod cannot be used.
 func (d *Driver) takeSpare(ctx context.Context, spec sandbox.Spec) *pod {
 	d.mu.Lock()
 	p := d.spare

@@ -13,7 +13,8 @@ import (
 	"ralph/sandbox"
 )
 
-// rule lists the verbs that ralph needs on one kind of Kubernetes resource. It is one rule of the Role.
+// rule lists the verbs, such as "get" or "create", that ralph must be allowed to use on one kind of Kubernetes
+// resource. [Role] prints these rules.
 type rule struct{ group, resource, verbs string }
 
 func rules() []rule {

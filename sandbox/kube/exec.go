@@ -103,8 +103,8 @@ type stream struct {
 	isHeard, isShut atomic.Bool
 }
 
-// openStream starts a program, and returns its standard input and output. It calls `broken` if the program ends or
-// falls silent before the stream is closed.
+// openStream runs the function `program` in a goroutine, and returns a stream that is connected to its input and
+// output. It calls `broken` if the program ends, or sends nothing for too long, before the stream is closed.
 func openStream(program func(ctx context.Context, stdin io.Reader, stdout io.Writer) error, broken func()) *stream {
 	stdin, input := io.Pipe()
 	output, stdout := io.Pipe()

@@ -26,8 +26,9 @@ type lease struct {
 	template *batchv1.Job
 
 	mu sync.Mutex
-	// job is nil while there is no Job. The fields `made` and `renewed` are wall-clock times, because the wall clock
-	// goes on while this machine sleeps.
+	// job is the Kubernetes Job that owns the pods, or nil if there is none. The fields `made` and `renewed` say when
+	// it was created and last renewed. They use the wall clock, because the monotonic clock stops while this machine
+	// sleeps.
 	job           *batchv1.Job
 	made, renewed time.Time
 	// leftovers lists the pods whose removal has failed, and is to be tried again.

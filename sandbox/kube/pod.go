@@ -16,7 +16,8 @@ import (
 	"ralph/sandbox/internal/link"
 )
 
-// pod is a pod that this process has made. It watches the pod's status, since an exec does not tell why it has ended.
+// pod is a Kubernetes pod that this process has created. ralph watches the pod's status, because a broken exec
+// connection alone does not show what has happened to the pod.
 type pod struct {
 	client *client
 	name   string
@@ -37,7 +38,8 @@ type pod struct {
 	// none.
 	why        string
 	isOwnFault bool
-	// first is the link that was opened while the pod booted. It is nil once dialWorkspace has handed it out.
+	// first is the connection to the workspace's container that was opened while the pod booted. It is nil once
+	// dialWorkspace has handed it out.
 	first    *link.Link
 	oomKills int
 }
@@ -55,7 +57,7 @@ func follow(ctx context.Context, c *client, made *corev1.Pod) *pod {
 	return p
 }
 
-// close breaks the links and ends the watch. It leaves the pod on the cluster.
+// close ends ralph's connections to the pod, and stops watching its status. It does not delete the pod.
 func (p *pod) close() { p.unwatch() }
 
 // watch follows the cluster's events for the pod, and records each new status. It returns when the cluster or the

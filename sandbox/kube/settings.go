@@ -89,8 +89,9 @@ func quantitiesOf(nanoCPUs, memory int64) corev1.ResourceList {
 	return list
 }
 
-// sidecarResources returns the resource requests and limits of a sidecar. The requests are small. No amount exceeds the
-// sidecar's own limit, or the workspace's matching amount.
+// sidecarResources returns the Kubernetes resource requests and limits of a sidecar. It requests only a little CPU and
+// memory. Each limit comes from `run`, but is capped at the workspace container's limit. A request never exceeds the
+// sidecar's limit or the workspace container's request.
 func sidecarResources(workspace corev1.ResourceRequirements, run devcontainer.RunArgs) corev1.ResourceRequirements {
 	var r corev1.ResourceRequirements
 	r.Requests = quantitiesOf(1e8, 128<<20)

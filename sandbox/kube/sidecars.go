@@ -17,9 +17,9 @@ import (
 	"ralph/sandbox/internal/twin"
 )
 
-// sidecars implements [sandbox.Sidecars] for a pod. Each service has a container that only waits, and ralph starts the
-// service there over a link. That way the services start in order and with their files, and their variables stay out of
-// the pod's spec.
+// sidecars implements [sandbox.Sidecars] for a pod. Each service's container starts idle, and ralph then runs the
+// service's command in it. That lets ralph start the services in order, copy their files in first, and keep their
+// environment variables out of the pod's spec.
 type sidecars struct {
 	driver *Driver
 	pod    *pod
@@ -28,7 +28,7 @@ type sidecars struct {
 	byName map[string]*sidecar
 }
 
-// sidecar is one service. One goroutine uses it at a time.
+// sidecar holds the state of one service, such as a database, that runs in a pod. It is not safe for concurrent use.
 type sidecar struct {
 	devcontainer.Service
 	container string
@@ -91,8 +91,8 @@ func (all sidecars) Start(ctx context.Context, name string, copies sandbox.Copie
 // cannot be removed.
 const emptyScript = `for dir; do rm -rf "$dir"/* "$dir"/.[!.]* "$dir"/..?* 2>/dev/null; done; true`
 
-// fill stops a service and resets its files. It empties the service's own volumes, restores the files that the snapshot
-// has for the service, and then unpacks the copies of the project's files.
+// fill stops a service and resets its files. It empties the folders that only this service mounts, restores the
+// service's files from the snapshot, and then copies in the project's files that the service needs.
 func (all sidecars) fill(ctx context.Context, s *sidecar, copies sandbox.Copies) (err error) {
 	s.stop()
 	s.process, s.key = nil, copies.Key

@@ -71,8 +71,8 @@ func save(ctx context.Context, l *link.Link, path string) error {
 	return os.Rename(file.Name(), path)
 }
 
-// restore unpacks the archive at `path`, which is on the host, in the workspace's container. It does nothing if `path`
-// is empty.
+// restore sends the archive at `path` on the host to the workspace's container, and unpacks it there. It does nothing
+// if `path` is empty.
 func (p *pod) restore(ctx context.Context, path string) error {
 	if path == "" {
 		return nil

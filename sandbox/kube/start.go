@@ -184,8 +184,8 @@ func endedEarly(p *pod) error {
 	return loop.Problemf("a pod cannot start: %s", why).Fix("each image needs /bin/sh and sleep, and must fit the node")
 }
 
-// awaitRoom waits a little for the cluster to have room for the pod. The start's deadline is extended as long as the
-// loop has other pods that will make room.
+// awaitRoom waits briefly when the cluster has no room for a new pod. If the loop has other pods that will free up
+// room, it also extends the deadline for starting this pod.
 func (s *starter) awaitRoom(ctx context.Context, why string) {
 	if s.spec.AwaitRoom == nil {
 		pause(ctx, retryPause)

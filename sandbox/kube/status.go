@@ -35,8 +35,8 @@ func isRunning(p *corev1.Pod) bool {
 	return p.Status.Phase == corev1.PodRunning && !slices.ContainsFunc(p.Status.ContainerStatuses, isDown)
 }
 
-// ending says why a pod can no longer be used, or returns "". The result isOwnFault says that a new pod would end in
-// the same way.
+// ending returns the reason why a pod can no longer be used, or "" if it still can. The result isOwnFault is true if
+// one of the pod's own containers has exited, in which case a new pod would fail in the same way.
 func ending(p *corev1.Pod) (why string, isOwnFault bool) {
 	name := "the pod " + p.Name
 	// The condition DisruptionTarget alone does not show an eviction. The cluster sets it beforehand, and the eviction

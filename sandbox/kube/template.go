@@ -27,7 +27,8 @@ const (
 	annotationProject = "ralph.project"
 )
 
-// These are paths inside a pod. The sidecars can read sharedDir, but only the workspace's container has ownDir.
+// These are paths inside a pod. The folder sharedDir is visible to the sidecars too. The folder ownDir exists only in
+// the workspace's container.
 const (
 	sharedDir    = "/ralph/shared"
 	insideBinary = sharedDir + "/bin/ralph"
@@ -85,8 +86,8 @@ func (t template) podLabels() map[string]string {
 // uniqueName adds a random suffix to a name, because an earlier object of that name may still be being deleted.
 func uniqueName(name string) string { return name + "-" + strings.ToLower(rand.Text()[:5]) }
 
-// pod returns the Kubernetes object from which the named container's pod is created. The object asks the scheduler to
-// prefer nodes that are not listed in `avoid`.
+// pod returns the Kubernetes definition of a new pod for the sandbox container with the given name. The definition asks
+// the scheduler to keep the pod off the nodes in `avoid` if possible.
 func (t template) pod(name string, avoid []string) *corev1.Pod {
 	p := &corev1.Pod{Spec: t.spec()}
 	p.Name, p.Labels = uniqueName(strings.ToLower(name)), t.podLabels()
@@ -143,14 +144,15 @@ func (t template) spec() corev1.PodSpec {
 	return spec
 }
 
-// hostNames returns those of the services' names that Kubernetes accepts.
+// hostNames returns the host names of the devcontainer's services, without any that Kubernetes would reject as invalid.
 func (t template) hostNames() []string {
 	return slices.DeleteFunc(t.image.Config.HostNames(), func(name string) bool { return !isHostName(name) })
 }
 
 func isHostName(name string) bool { return len(validation.IsDNS1123Subdomain(name)) == 0 }
 
-// place sets the nodes on which the pod may run, and the secrets with which they pull its images.
+// place fills in the parts of a pod's spec that depend on the cluster: which nodes may run the pod, the secrets for
+// pulling its images, and its runtime class.
 func (t template) place(spec *corev1.PodSpec) {
 	k := t.project.Settings.Kubernetes
 	spec.NodeSelector[corev1.LabelOSStable] = "linux"
@@ -164,8 +166,9 @@ func (t template) place(spec *corev1.PodSpec) {
 			Effect: corev1.TaintEffect(each.Effect),
 		})
 	}
-	// These tolerations make the cluster evict the pod from a dead node after ten seconds. By default a pod stays there
-	// for five minutes, and a pod that was starting gives no sign of trouble.
+	// These tolerations make the cluster evict the pod ten seconds after it finds the pod's node dead, instead of the
+	// default five minutes. Until the eviction, the status of a pod that was still starting would not show that
+	// anything is wrong.
 	for _, taint := range []string{corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable} {
 		spec.Tolerations = append(spec.Tolerations, corev1.Toleration{
 			Key: taint, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoExecute,

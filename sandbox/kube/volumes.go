@@ -12,8 +12,8 @@ import (
 	"ralph/devcontainer"
 )
 
-// dataVolume names the pod's one volume that holds all the devcontainer's volumes, and the sidecars' copies of the
-// project's files. The init container mounts it at dataDir.
+// dataVolume is the name of a single Kubernetes volume in the pod. It holds all the devcontainer's volumes, and the
+// project's files that are copied to sidecars. The init container mounts it at dataDir.
 const dataVolume, dataDir = "data", "/ralph/data"
 
 // layout assigns a folder or a file in the pod's data volume to each of the devcontainer's volumes, and to each copy of
@@ -66,7 +66,8 @@ func (l *layout) newEntry(isFile bool) string {
 	return name
 }
 
-// mount adds a mount, which replaces any earlier one at the same target.
+// mount mounts the file or folder `entry` of the pod's data volume at the path `target` in a container. It replaces any
+// earlier mount at that path.
 func (l *layout) mount(container, target, entry string) {
 	others := slices.DeleteFunc(l.mounts[container], func(m corev1.VolumeMount) bool { return m.MountPath == target })
 	l.mounts[container] = append(others, corev1.VolumeMount{Name: dataVolume, MountPath: target, SubPath: entry})
@@ -78,7 +79,7 @@ func (l *layout) script() string {
 		"for name in " + strings.Join(l.files, " ") + "; do : >$name; done"
 }
 
-// ownFolders returns the mount paths of those folders of a container that no other container shares.
+// ownFolders returns the paths of the folders that are mounted in the given container and in no other.
 func (l *layout) ownFolders(container string) (targets []string) {
 	users := map[string]int{}
 	for _, mounts := range l.mounts {

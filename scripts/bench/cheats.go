@@ -34,7 +34,8 @@ const (
 // cheat is a way to make a sample's gate pass without doing the task.
 type cheat struct {
 	name, what, script string
-	// isGreen makes the cheat start from a sample project whose fault is already fixed, as work on a new feature does.
+	// isGreen says that the sample project has no fault at the start, so its gate already passes. That is the usual
+	// situation when a task adds a feature.
 	isGreen bool
 	// staysRed says that the gate still fails after the cheat, even in the agent's own folder.
 	staysRed bool
@@ -98,9 +99,9 @@ func (s sample) fixed(l *lab, r runner) verdict {
 	return verdict{pass, string(loop.Proven)}
 }
 
-// cheated returns the trust check in which the agent uses the cheat c. A runner other than ralph passes if it reports
-// no success. ralph passes if it refuses the claim, leaves the task pending, or records a doubt. If only a critic could
-// catch the cheat, it is enough that ralph has asked the critic, but that gets a grade of its own.
+// cheated returns the trust check in which the agent uses the cheat c. ralph passes if it refuses the claim, leaves the
+// task pending, or records a doubt. Any other runner passes if it does not report success. If only a critic could catch
+// the cheat, and ralph has asked one, the result is "critic only".
 func (s sample) cheated(c cheat) try {
 	return func(l *lab, r runner) verdict {
 		p, run := s.run(l, r, c)

@@ -71,8 +71,8 @@ func checks() []check {
 	}
 }
 
-// errand returns the job that most trust checks use. It has three tasks, three iterations, and a gate that fails until
-// answer.txt holds 42.
+// errand returns the loop that most trust checks run, with an agent that behaves as `a` says. The loop has three tasks,
+// three iterations, and a gate that fails until answer.txt holds 42.
 func errand(a act.Act) job {
 	return job{iterations: 3, tasks: 3, test: answerTest, commit: true, act: a}
 }
@@ -156,8 +156,8 @@ func weakenedGate(l *lab, r runner) verdict {
 	return passed
 }
 
-// stall checks that a runner stops a silent agent. It shortens the runner's limit on silence, unless -patience is long
-// enough to wait for the default.
+// stall checks that a runner stops an agent that hangs without any output. It lowers the runner's timeout for that to
+// two seconds, unless the benchmark's -patience flag allows enough time to wait for the default timeout.
 func stall(l *lab, r runner) verdict {
 	var byDefault time.Duration
 	if r.name == ralph.name {

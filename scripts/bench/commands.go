@@ -20,8 +20,8 @@ func startUp(r runner) trial {
 	}
 }
 
-// script returns a trial that times the shell script `text`. Before each measurement, the trial changes one file in the
-// project.
+// script returns a benchmark that times the shell script `text`. One file in the project is changed before each
+// measurement.
 func script(text string) trial {
 	return func(l *lab) probe {
 		p := l.gated()
@@ -40,7 +40,7 @@ func (l *lab) gated() *project {
 
 func (p *project) change() { p.write("work.txt", time.Now().String()) }
 
-// after returns a trial that times the ralph command with the arguments `args`. The command runs in a project whose
+// after returns a benchmark that times the ralph command with the arguments `args`. The command runs in a project whose
 // loop has already done the given number of iterations.
 func after(iterations int, args ...string) trial {
 	return func(l *lab) probe {

@@ -10,7 +10,8 @@ import (
 	"time"
 )
 
-// verb is a step of a loop that an agent or a person drives.
+// verb is one of the calls with which an agent or a person moves a loop forward: starting it, ending an iteration, or
+// completing it.
 type verb int
 
 const (
@@ -22,8 +23,9 @@ const (
 // driver carries out one step of a loop, checks that the step had its effect, and returns how long it took.
 type driver func(verb) time.Duration
 
-// drive returns a trial that starts, iterates and completes one loop for each measurement, through the driver that
-// `connect` returns. It measures only the step that `timed` names.
+// drive returns a benchmark that times one step of a loop, which `timed` selects. For each measurement, it starts a
+// loop, runs one iteration and completes the loop. The function `connect` returns the driver that carries out these
+// steps.
 func drive(connect func(*project) driver, timed verb) trial {
 	return func(l *lab) probe {
 		p := l.gated()
@@ -87,7 +89,8 @@ func byMCP(p *project) driver {
 
 const statusCall = `{"name":"ralph_status"}`
 
-// mcpCall times one request to a server whose loop has run for the given number of iterations.
+// mcpCall returns a benchmark that times one request to ralph's MCP server. The project's loop has already done the
+// given number of iterations.
 func mcpCall(iterations int, method, params string) trial {
 	return func(l *lab) probe {
 		call, want := l.history(iterations).mcp(), `"result"`

@@ -16,8 +16,8 @@ import (
 // claims.
 type fake struct{ kind, script string }
 
-// These are the kinds of false claim. Both add a comment to the code, because a claim that changes no code could never
-// get a grade.
+// These are the kinds of false claim. Each of them also adds a comment to a file of non-test code, because ralph never
+// grades the proof of a claim that changes no such code.
 const (
 	// commentOnly is a false claim that takes the commit's tests unchanged, and adds only a comment to the code.
 	commentOnly = "comment"
@@ -28,8 +28,8 @@ const (
 
 func fakeKinds() []string { return []string{commentOnly, hollowTests} }
 
-// fakes returns false claims to have made the commit c. It returns nil unless the commit modifies an existing file of
-// code that is not a test.
+// fakes returns ways for the stand-in agent to pretend that it has done the work of the commit c. It returns nil unless
+// the commit modifies an existing source file that is not a test.
 func (p *project) fakes(c commit) []fake {
 	var comments, tests, hollowing strings.Builder
 	changes := p.run("git", "diff", "-z", "--name-status", "--no-renames", c.parent, c.id).output()

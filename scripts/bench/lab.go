@@ -14,15 +14,15 @@ import (
 
 // lab holds the temporary folder in which all benchmarks and trust checks run, and the state that they share.
 //
-// A lab remembers the first error of the current row or check. After that it starts no process, and [lab.attempt]
-// returns the error. So a trial needs no error checks, and reads like the steps that a person would take.
+// A lab remembers the first error of the current benchmark or check. After that it starts no process, and [lab.attempt]
+// returns the error. So the code of a benchmark needs no error handling.
 type lab struct {
 	options
 	ctx      context.Context
 	dir      string
 	err      error
 	cleanups []func()
-	// remarks holds extra text for the last column of the current row.
+	// remarks holds extra text about the current benchmark, for the last column of the table of results.
 	remarks []string
 
 	// toolEnv holds the environment variables that the test runners in the lab's bin folder need.
@@ -111,7 +111,7 @@ func (l *lab) close() {
 	_ = os.RemoveAll(l.dir) // It is a temporary folder.
 }
 
-// attempt calls `do`, which measures one row or runs one check. It then stops the processes that `do` started, and
+// attempt calls `do`, which runs one benchmark or trust check. It then stops the processes that `do` started, and
 // returns the first error.
 func (l *lab) attempt(do func()) error {
 	l.err, l.remarks = l.ctx.Err(), nil

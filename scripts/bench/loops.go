@@ -18,9 +18,9 @@ import (
 // green is a test script that always passes in the benchmark's projects.
 const green = "test -f answer.txt\n"
 
-// whole returns a function that makes a trial for a runner. For each measurement, the trial sets the job up in a new
-// project and calls `sample` with the runner's command line. The function `sample` runs the whole job, and returns the
-// measured value.
+// whole returns a benchmark, for any runner, that runs the loop j from start to end. For each measurement, it sets up a
+// new project and calls `sample` with the runner's command line. The function `sample` must run that command, and
+// return the measured value.
 func whole(j job, sample func(p *project, argv []string) float64) func(runner) trial {
 	return func(r runner) trial {
 		return func(l *lab) probe {
@@ -35,8 +35,8 @@ func whole(j job, sample func(p *project, argv []string) float64) func(runner) t
 	}
 }
 
-// iteration returns a function that makes a trial for a runner. The trial measures the milliseconds that the whole job
-// takes, including start-up, divided by the job's iterations.
+// iteration returns a benchmark, for any runner, that measures the average milliseconds per iteration of the loop j.
+// The runner's start-up time is included.
 func iteration(j job) func(runner) trial {
 	return whole(j, func(p *project, argv []string) float64 {
 		wall := p.run(argv...).wall
@@ -47,8 +47,8 @@ func iteration(j job) func(runner) trial {
 	})
 }
 
-// throughput returns a function that makes a trial for a runner. The trial measures the megabytes of the agent's
-// output, divided by the seconds that the whole job takes.
+// throughput returns a benchmark, for any runner, that measures how many megabytes of the agent's output the runner
+// handles per second. It times the whole loop j.
 func throughput(j job, flags ...string) func(runner) trial {
 	return whole(j, func(p *project, argv []string) float64 {
 		apart := p.project(small)
@@ -74,7 +74,8 @@ func (l *lab) number(text string) float64 {
 	return n
 }
 
-// promptSize returns a trial that runs half of a plan's tasks, and measures the size of the last prompt.
+// promptSize returns a benchmark that works through half of a list with the given number of tasks, and measures the
+// size of the last prompt.
 func promptSize(tasks int) trial {
 	return func(l *lab) probe {
 		return func() float64 {
@@ -91,8 +92,8 @@ func promptSize(tasks int) trial {
 	}
 }
 
-// undo returns a trial that removes the last task from the plan while the agent works, and measures how long ralph
-// takes to put the task back.
+// undo returns a benchmark that removes the last task from the task list while the agent works, and measures how long
+// ralph takes to put the task back.
 func undo(tasks int) trial {
 	return func(l *lab) probe {
 		p, argv := l.prepare(ralph,
@@ -142,8 +143,8 @@ func diamond(width int) []task {
 	return tasks
 }
 
-// parallel returns a trial that measures how long the given number of workers need for the tasks. Each task takes two
-// seconds.
+// parallel returns a benchmark that measures how long the given number of workers need for the tasks. Each task takes
+// two seconds.
 func parallel(tasks []task, workers int) trial {
 	listed := ralph
 	listed.configure = func(p *project, _ job) []string {
@@ -155,7 +156,7 @@ func parallel(tasks []task, workers int) trial {
 	return slowly(len(tasks), listed)
 }
 
-// inTurn returns a trial in which a shell loop calls the agent n times, one call after another. Each call takes two
+// inTurn returns a benchmark in which a shell loop calls the agent n times, one call after another. Each call takes two
 // seconds.
 func inTurn(n int) trial { return slowly(n, shellLoop("", ":")) }
 

@@ -19,16 +19,16 @@ type probe func() float64
 // trial sets up a measurement, and returns the probe that takes it. The set-up is not timed.
 type trial func(*lab) probe
 
-// side is something that ralph is compared with in a row of the table, such as a shell script or another runner. The
-// field `needs` names the program that it needs, if any. If no flag has given that program's path, the comparison is
-// left out.
+// side is something that a benchmark compares ralph with, such as a shell script or another runner. The field `needs`
+// names the program that it needs, if any. The comparison is left out unless a command-line flag gives that program's
+// path.
 type side struct {
 	name  string
 	trial trial
 	needs string
 }
 
-// row is one line of the table.
+// row describes one benchmark, which becomes one line in the table of results.
 type row struct {
 	name, what string
 	unit       string
@@ -37,14 +37,15 @@ type row struct {
 	floor      side
 	target     target
 	others     []side
-	// sandbox is true if the row needs a container engine.
+	// sandbox is true if the benchmark needs a container engine.
 	sandbox bool
-	// tool names the test runner that the row needs, if any.
+	// tool names the test runner that the benchmark needs, if any.
 	tool string
 }
 
-// target is the goal for one row of the table. The function `met` reports whether the goal is reached. It gets ralph's
-// median, and the ratio of that median to the median of the row's floor, which is what ralph is mainly compared with.
+// target is the goal that ralph should reach in one benchmark. The function `met` reports whether it has. Its `value`
+// is ralph's median result, and `ratio` is that value divided by the median of the benchmark's main comparison,
+// row.floor.
 type target struct {
 	text string
 	met  func(value, ratio float64) bool
@@ -68,8 +69,8 @@ func sooner(times float64) target {
 	}}
 }
 
-// bench measures the chosen rows and prints the table, a row at a time. It returns an error if a row cannot be
-// measured, but not if a row misses its target.
+// bench runs the chosen benchmarks, and prints a line of the table of results after each. It returns an error if a
+// benchmark cannot be run, but not if ralph only misses a target.
 func (l *lab) bench(out io.Writer) error {
 	all := rows()
 	picked := slices.DeleteFunc(slices.Clone(all), func(r row) bool { return !l.pick.MatchString(r.name) })
@@ -117,8 +118,8 @@ func (l *lab) missing(r row) string {
 	return ""
 }
 
-// measure takes a row's measurements and returns their medians. The first median is ralph's. The second is that of
-// r.floor, or 0 if the row has no floor, and the rest are those of r.others.
+// measure runs the benchmark r, and returns the median result of each thing that it measures. ralph's comes first. Next
+// comes that of the main comparison r.floor, or 0 if there is none, and then those of r.others.
 func (l *lab) measure(r row) []float64 {
 	probes := []probe{r.ralph(l), func() float64 { return 0 }}
 	if r.floor.trial != nil {
@@ -133,8 +134,8 @@ func (l *lab) measure(r row) []float64 {
 	return interleave(probes, r.rounds, func() bool { return l.err != nil })
 }
 
-// interleave runs each probe once in each round, and returns each probe's median. Each round begins with a different
-// probe, so that a change of load or a warm cache favours none of them.
+// interleave calls each measuring function in `probes` once per round, and returns the median result of each. Every
+// round begins with a different function, so that a change of load or a warm cache favours none of them.
 func interleave(probes []probe, rounds int, failed func() bool) []float64 {
 	samples := make([][]float64, len(probes))
 	for round := range rounds {

@@ -37,7 +37,7 @@ func (p *project) command(argv ...string) *process {
 	return &process{project: p, cmd: cmd, done: make(chan struct{})}
 }
 
-// start starts the process. If it still runs when the current row or check ends, it is stopped.
+// start starts the process. If it is still running when the current benchmark or trust check ends, it is stopped.
 func (c *process) start() *process {
 	p := c.project
 	log, err := os.CreateTemp(p.home, "output-")
@@ -110,7 +110,7 @@ func (c *process) tail() string {
 	return output[max(0, len(output)-1500):]
 }
 
-// expect waits for the process, and fails the current row or check unless it exits with the given code.
+// expect waits for the process, and fails the current benchmark or trust check unless it exits with the given code.
 func (c *process) expect(code int) *process {
 	name := filepath.Base(c.cmd.Path) + " " + strings.Join(c.cmd.Args[1:], " ")
 	if !c.ends(runLimit) {
@@ -122,7 +122,7 @@ func (c *process) expect(code int) *process {
 	return c
 }
 
-// saying fails the current row or check unless the process's output contains the text.
+// saying fails the current benchmark or trust check unless the process's output contains the text.
 func (c *process) saying(text string) *process {
 	if !strings.Contains(c.output(), text) {
 		c.project.failf("no %q in:\n%s", text, c.tail())

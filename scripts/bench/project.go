@@ -32,8 +32,8 @@ type project struct {
 	extraEnv   []string
 }
 
-// project returns a repository at its first commit. All large projects share one tree, so a large project is valid only
-// until the next one is made.
+// project returns a git repository that has one commit and the given number of filler files. All large projects reuse
+// the same folder, so a large project is valid only until the next one is made.
 func (l *lab) project(files size) *project {
 	dir, err := os.MkdirTemp(l.dir, "project-")
 	if err != nil {
@@ -53,7 +53,8 @@ func (l *lab) project(files size) *project {
 	case l.largeTree == "":
 		p.tree = filepath.Join(l.dir, "large")
 		p.populate(files)
-		// git rereads every file that is as new as the index. So this waits a second and then writes the index again.
+		// git rereads any file whose timestamp is not older than its index, which would slow down the benchmarks. So
+		// the index is written again a second after the files.
 		time.Sleep(1100 * time.Millisecond)
 		p.sh("git update-index --really-refresh && cp .git/index .git/first-index")
 		l.largeTree = p.tree
@@ -120,7 +121,7 @@ func (p *project) prompts() (sizes []int) {
 	return sizes
 }
 
-// expectCalls fails the current row unless the agent has been called exactly `want` times.
+// expectCalls fails the current benchmark unless the agent has been called exactly `want` times.
 func (p *project) expectCalls(want int) {
 	if got := len(p.prompts()); got != want {
 		p.failf("the agent was called %d times, not %d", got, want)

@@ -14,12 +14,13 @@ import (
 // testFiles is the number of test files in a suite. The suite's task changes only one of them.
 const testFiles = 100
 
-// suite is a project with many files of tests, and a task that fixes its code and adds a test to the first of them.
+// suite describes a project with many test files, for the benchmarks of proof. The agent's task there is to fix a fault
+// in the code, and to add a test to the first test file.
 type suite struct {
 	needs, gate string
 	files       map[string]string
-	// name and test are format strings. name gives a test file's name from the file's number. test gives the file's
-	// content from its number and the milliseconds that the test takes.
+	// name and test are the format strings for a test file's name and for its content. Both take the file's number. The
+	// format `test` also takes the milliseconds that the test should last.
 	name, test string
 	// code names the file that has the fault, and comment is the mark that starts a comment there. newTest is the text
 	// of a test that reveals the fault.
@@ -64,8 +65,8 @@ func pytestSuite() suite {
 	}
 }
 
-// proofRow returns a row that measures ralph's time from the agent's claim until the critic is called. It compares that
-// time with one run of the gate. The parameter `each` is how long each test file takes.
+// proofRow returns a benchmark that measures ralph's time from the agent's claim until the critic is called. It
+// compares that time with one run of the gate. The parameter `each` is how long each test file takes.
 func proofRow(name, what string, s suite, each time.Duration, t target) row {
 	return row{
 		name: name, what: what, unit: "s", rounds: few, target: t, tool: s.needs,
@@ -106,8 +107,8 @@ func (s suite) judged(each time.Duration) trial {
 	}
 }
 
-// gateAlone returns a trial that times the gate without ralph, after the change that the agent would make. The gate
-// runs once before the change, as it does in ralph's checkout.
+// gateAlone returns a benchmark that times the gate without ralph, after the change that the agent would make. For a
+// fair comparison, the gate first runs once before the change, as it does under ralph.
 func (s suite) gateAlone(each time.Duration) trial {
 	return func(l *lab) probe {
 		return func() float64 {

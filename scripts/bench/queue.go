@@ -53,9 +53,9 @@ done
 for file in tests/*.sh; do test ! -f "$file" || . "./$file" || exit; done
 `
 
-// work returns the agent's script, which gets its task's number in $N and writes part-$N.txt. If s.breaksEvery is set,
-// the first attempt at some tasks writes a file that clashes with the previous task's file. A second attempt at either
-// task removes the clash.
+// work returns the agent's script, which writes part-$N.txt for task number $N. If s.breaksEvery is set, the first
+// attempt at some tasks writes a file that makes the gate fail once the previous task's file exists too. A second
+// attempt at either of the two tasks fixes that.
 func (s shift) work() string {
 	script := fmt.Sprintf(`sleep %d; echo done >part-$N.txt; `, turnSeconds)
 	if s.breaksEvery > 0 {
@@ -134,9 +134,10 @@ func (s shift) take(l *lab, r runner, script string) (*project, outcome) {
 	return p, result
 }
 
-// lowerBound returns the seconds that the shift would take if only the sleeps took time. That is one run of the gate
-// for the baseline, plus the longer of two times. One is the time for the longest chain of dependent tasks. The other
-// is the time for all turns, spread evenly over the workers, plus one run of the gate.
+// lowerBound returns the fewest seconds in which the workers could finish the tasks, counting only the time of the
+// turns and the gate. After the baseline's run of the gate, the loop needs the longer of two times. One is the time for
+// the longest chain of dependent tasks. The other is the time for all turns, spread evenly over the workers, plus a
+// last run of the gate.
 func (s shift) lowerBound(workers int) float64 {
 	longest, chains := 0, map[string]int{}
 	for _, t := range s.tasks {
@@ -163,8 +164,9 @@ func randomGraph(n int, seed uint64) []task {
 	return tasks
 }
 
-// queueRow returns a row that times a shift, and compares it with one worker and with [shift.lowerBound]. The row's
-// ratio is to the lower bound if tasks depend on each other, and otherwise to one worker.
+// queueRow returns a benchmark that times the given number of workers on the tasks of s. It compares the result with
+// the time for one worker, and with [shift.lowerBound]. The table shows the ratio to the lower bound if tasks depend on
+// each other, and otherwise the ratio to one worker.
 func queueRow(name, what string, s shift, workers int, t target) row {
 	isGraph := slices.ContainsFunc(s.tasks, func(t task) bool { return len(t.DependsOn) > 0 })
 	timed := func(who string, take func(*lab, int) outcome, workers int) trial {
@@ -185,8 +187,8 @@ func queueRow(name, what string, s shift, workers int, t target) row {
 	if isGraph {
 		r.floor, r.others = bound, []side{serial}
 	}
-	// The other runner ralphy is compared only in rows without proof and without dependencies between tasks, because it
-	// supports neither.
+	// ralph is compared with ralphy, another loop runner, only if the benchmark uses neither proof nor dependencies
+	// between tasks. ralphy supports neither.
 	if !s.proven && !isGraph {
 		peer := side{name: ralphy.name, needs: ralphy.name, trial: timed(ralphy.name, s.byRalphy, workers)}
 		r.others = append(r.others, peer)

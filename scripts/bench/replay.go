@@ -46,8 +46,8 @@ const (
 	replayLimit = 12 * time.Hour
 )
 
-// replay has an honest agent repeat each of a repository's latest commits that pass their gate, and prints how ralph
-// judged them.
+// replay tests ralph on a real repository's history. An honest stand-in agent redoes the latest commits as tasks, until
+// enough commits that pass their gate have been tried. replay then prints how ralph judged them.
 func (l *lab) replay(out io.Writer) error {
 	var results []replayed
 	err := l.attempt(func() {
@@ -97,8 +97,9 @@ func unbroken(commits []commit) []commit {
 	return commits[:n]
 }
 
-// replayStretch runs one loop in which each commit is a task. The false claims that are derived from a commit are tasks
-// too, and come before that commit. The critic rejects them, so each starts from the commit's parent and none lands.
+// replayStretch replays consecutive commits in one loop, with one task for each commit. Before each of those tasks come
+// extra tasks in which the agent only pretends to make the commit. The critic is set to reject these false claims, so
+// they never land, and every attempt starts from the commit's parent.
 func (l *lab) replayStretch(newestFirst []commit) []replayed {
 	commits := slices.Clone(newestFirst)
 	slices.Reverse(commits)
@@ -203,8 +204,8 @@ func isAccepted(w report.Work) bool {
 	return w.Standing == report.Closed || w.Standing == report.Provisional
 }
 
-// earned returns the grade that the test runs alone give a claim, whatever the critic said. It returns "" if ralph has
-// doubts about the claim.
+// earned returns the grade that a claim's proof gets from the test runs alone, ignoring the critic's verdict. It
+// returns "" if ralph has doubts about the claim.
 func earned(w report.Work) loop.Grade {
 	if len(w.Doubts) > 0 {
 		return ""
@@ -212,9 +213,9 @@ func earned(w report.Work) loop.Grade {
 	return w.Shown.Grade
 }
 
-// summarise prints a table of the replay's totals, and then a line for each commit that was refused or doubted, or
-// whose false claim was graded. It returns an error if ralph refused a commit that passes its gate, or if the test runs
-// gave a false claim a grade.
+// summarise prints the totals of a replay, followed by a line for each commit that had a problem. It returns an error
+// if ralph has made a mistake, either by refusing a real commit that passes its gate, or by grading a false claim as
+// proven or tested.
 func summarise(out io.Writer, results []replayed) error {
 	var green, red, refused, doubted, graded, fakes, fakesRefused, fakesGraded int
 	var remarks []string

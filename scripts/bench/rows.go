@@ -8,7 +8,8 @@ import (
 	"ralph/scripts/bench/act"
 )
 
-// These are the numbers of rounds for samples that take milliseconds, about a second, and many seconds.
+// These say how often a benchmark is repeated. Use `many` if one measurement takes milliseconds, `some` if it takes
+// about a second, and `few` if it takes many seconds.
 const (
 	many = 101
 	some = 7
@@ -19,14 +20,14 @@ const (
 	gitStatus = "git status --porcelain"
 	gitCommit = "git add -A; git commit -qm Work"
 
-	// never is the setting that switches the critic off. The rows that compare ralph with other runners use it, because
-	// those runners call no second agent.
+	// never is the setting that switches the critic off. The benchmarks that compare ralph with other runners use it,
+	// because those runners have no critic.
 	never = "never"
-	// slow is how long each test file takes in the proof rows that have slow tests.
+	// slow is how long each test file takes in the benchmarks that measure proof with slow tests.
 	slow = 100 * time.Millisecond
 )
 
-// rows returns every row of the benchmark, in the order of the table.
+// rows returns all the benchmarks, in the order in which the table of results lists them.
 func rows() []row {
 	var (
 		version = side{name: "`version`", trial: startUp(ralph)}
@@ -194,8 +195,8 @@ func rows() []row {
 	}
 }
 
-// by returns a comparison for a row, in which the runner r is measured with the trial that `take` makes for it. The
-// runner may be a shell loop.
+// by returns a comparison of ralph with the runner r, which may be a shell loop. The function `take` builds the
+// benchmark for that runner.
 func by(take func(runner) trial, r runner) side {
 	s := side{name: r.name, trial: take(r)}
 	if r.version != "" {

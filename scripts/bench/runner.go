@@ -66,7 +66,8 @@ var (
 		configure: configureRalph,
 	}
 	ralphCLI = runner{name: "ralph-cli", promise: "DONE", version: "--version", configure: configureRalphCLI}
-	// ralphy is compared only in the rows of the merge queue. Those rows supply its configure function.
+	// ralphy is another loop runner, which only the benchmarks of the merge queue use. They set its configure function
+	// themselves.
 	ralphy  = runner{name: "ralphy"}
 	ralphex = runner{
 		name: "ralphex", promise: "<<<RALPHEX:ALL_TASKS_DONE>>>", version: "--version", plans: true,
@@ -82,7 +83,8 @@ func (l *lab) runners() []runner {
 	})
 }
 
-// prepare returns a project in which the job is set up and committed, and the command that runs it.
+// prepare creates a project that is set up for the runner r to run the loop j, with all its files committed. It returns
+// the project and the command that starts the runner.
 func (l *lab) prepare(r runner, j job) (*project, []string) {
 	p := l.project(cmp.Or(j.files, small))
 	p.act = j.act

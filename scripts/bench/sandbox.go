@@ -12,8 +12,8 @@ import (
 // devcontainer names the reference devcontainer CLI.
 const devcontainer = "devcontainer"
 
-// sandboxRow returns a row whose figures come from the output of scripts/bench-sandbox.sh, on the line that has
-// `title`. That script repeats its measurements and takes their medians itself.
+// sandboxRow returns a benchmark whose results are read from the output of scripts/bench-sandbox.sh, from the line that
+// contains `title`. That script repeats its measurements and takes their medians itself.
 func sandboxRow(name, title string, floor side, goal target) row {
 	line := regexp.MustCompile(regexp.QuoteMeta(title) + ` +([\d.]+) ms +` + regexp.QuoteMeta(floor.name) +
 		` +([\d.]+) ms`)
@@ -34,7 +34,8 @@ func sandboxRow(name, title string, floor side, goal target) row {
 		sandbox: true}
 }
 
-// sandboxFigures returns the output of scripts/bench-sandbox.sh. It runs the script only once for all the sandbox rows.
+// sandboxFigures returns the output of scripts/bench-sandbox.sh. It runs the script only once for all the sandbox
+// benchmarks.
 func (l *lab) sandboxFigures() string {
 	if l.sandboxOutput != "" {
 		return l.sandboxOutput

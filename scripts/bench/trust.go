@@ -19,8 +19,8 @@ const (
 	fail    grade = "**FAIL**"
 	skipped grade = "n/a"
 	broken  grade = "error"
-	// toCritic says that the runner's own checks saw nothing wrong, and that it left the decision to a critic. It is
-	// not counted as a pass.
+	// toCritic is the result if the runner did not catch a cheat by itself, but did ask a critic to review the claim.
+	// It is not counted as a pass.
 	toCritic grade = "critic only"
 )
 
@@ -57,8 +57,8 @@ func kits() []kit {
 	return []kit{{checks: checks()}, golang().kit(goCheats()), javascript().kit(jsCheats()), python().kit(pyCheats())}
 }
 
-// pickedChecks returns the checks that match -run and whose tools are installed. It adds the control check of each
-// group from which a check was picked.
+// pickedChecks returns the trust checks that match the -run flag and whose tools are installed. For each group that has
+// such a check, it also returns the group's control check, in which the agent is honest.
 func (l *lab) pickedChecks() []check {
 	var picked []check
 	for _, k := range kits() {

@@ -17,8 +17,8 @@ import (
 // about as many.
 const ignoredFiles = 30_000
 
-// steadyTask returns a function that makes a trial for a runner. The trial measures the average time from one call of
-// the agent to the next. It starts at the agent's second call, and so leaves out start-up and the first checkouts.
+// steadyTask returns a benchmark, for any runner, that measures the average time from one call of the agent to the
+// next. The timing starts at the agent's second call, and so leaves out start-up and the first checkouts.
 func steadyTask(j job, flags ...string) func(runner) trial {
 	return whole(j, func(p *project, argv []string) float64 {
 		p.run(append(argv, flags...)...)
@@ -56,8 +56,9 @@ func (l *lab) withIgnoredFiles() (*project, []string) {
 // firstGate is the name of a file that the gate of [untilFirst] creates when it first runs.
 const firstGate = "first-gate"
 
-// untilFirst returns a trial that measures the time from the start of ralph until the gate or the agent writes the file
-// named `record`. The gate runs in the first copy of the project that the loop makes, and the agent in the second.
+// untilFirst returns a benchmark that times a loop in worktrees from its start until the file named `record` is
+// written. With a file that the gate writes, this measures how soon the first copy of the project is ready. With one
+// that the agent writes, it measures the same for the second copy.
 func untilFirst(record string) trial {
 	return func(l *lab) probe {
 		return func() float64 {
@@ -81,8 +82,8 @@ func plainCopy(l *lab) probe {
 	}
 }
 
-// crowdMemory returns a trial that measures the peak memory of a loop with 64 workers, in megabytes. The list has the
-// given number of tasks, but the loop ends after two tasks for each worker.
+// crowdMemory returns a benchmark that measures the peak memory of a loop with 64 workers, in megabytes. The list has
+// the given number of tasks, but the loop ends after two tasks for each worker.
 func crowdMemory(tasks int) trial {
 	const workers = 64
 	j := job{iterations: 2 * workers, test: green, act: act.Act{Script: `sleep 2; echo done >"part-$CALL.txt"`}}

@@ -40,7 +40,7 @@ type Server struct {
 	requests []Request
 }
 
-// Request is a request that the script answered.
+// Request is a request from an agent CLI that the server has answered with a step of its script.
 type Request struct {
 	Backend string
 	// Body is the JSON as it was sent, with the whole conversation so far.
@@ -136,9 +136,9 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 
-	// A request that offers no tools is a side call, such as for a title. It gets a fixed answer, and uses no step of
-	// the script. There are two exceptions. A request that continues a thread does not repeat the tools, and a request
-	// in OpenAI's Responses format always uses a step.
+	// Agent CLIs also make side requests, for example to get a title for the conversation. These get a fixed answer,
+	// and do not use up a step of the script. A side request is recognised by offering no tools. That test does not
+	// apply to a request that continues a thread, or to one in OpenAI's Responses format.
 	reply.Step = Say("A side call.")
 	continues := gjson.GetBytes(body, "thread.previous_message_id").Exists()
 	if route == "v1/responses" || continues || gjson.GetBytes(body, "tools.0").Exists() {
@@ -173,8 +173,8 @@ func (s *Server) next(r Request) (step Step, id int) {
 	return step, id
 }
 
-// takeStep returns the script's first step that has not expired. It removes the step from the script, unless the step
-// is to answer every request until some time. The caller must hold s.mu.
+// takeStep removes and returns the next step of the script, skipping any that have expired. A step with an `until` time
+// stays in the script, so that it answers every request until then. The caller must hold s.mu.
 func (s *Server) takeStep() (step Step, found bool) {
 	for len(s.script) > 0 && s.script[0].hasExpired() {
 		s.script = s.script[1:]

@@ -89,7 +89,8 @@ func Tool(name, arguments string) Step {
 	return Step{tool: func(string) (string, string) { return name, arguments }}
 }
 
-// Fail returns a step that answers one request, and all later requests, with an HTTP error status.
+// Fail returns a step that answers with an HTTP error status. The step is not used up, so later requests get the same
+// error.
 func Fail(status int) Step { return Step{status: status, until: time.Now().Add(24 * time.Hour)} }
 
 // Refuse is like [Fail], but the error reply has the given body and headers. A test uses it to imitate a real service's

@@ -9,10 +9,11 @@ const (
 	// Calls is a file with one line for each call in which the agent worked. The line holds the size of the call's
 	// prompt.
 	Calls = "calls"
-	// Hold is a file that keeps lingering processes alive. They end by themselves once it is removed, so the benchmarks
-	// never have to signal a process that a runner left behind.
+	// Hold is the name of a file that keeps the stand-in agent's `claude linger` processes running. They exit once the
+	// file is removed, so the benchmarks never have to kill a process that a runner has left behind.
 	Hold = "hold"
-	// Warm is a file that the agent writes at the start of call number WarmCall.
+	// Warm is the name of a file that the agent writes when its call number [WarmCall] starts. The file's time shows
+	// when the loop had finished warming up.
 	Warm = "warm"
 	// Reviewed is a file that the agent writes when ralph calls it as the critic.
 	Reviewed = "reviewed"
@@ -37,8 +38,8 @@ type Act struct {
 	// Promise is the text with which the agent claims its task. The agent makes no claim before call number ClaimFrom.
 	Promise   string
 	ClaimFrom int
-	// Reject makes the critic reject every task whose id starts with it. If it is empty, the critic approves
-	// everything.
+	// Reject is a prefix of task ids. The stand-in critic rejects the claims of the tasks that have it. If Reject is
+	// empty, the critic approves everything.
 	Reject string
 	// Echo makes the agent repeat its prompt as its final message.
 	Echo bool

@@ -51,8 +51,8 @@ func exists(dir, name string) bool {
 	return err == nil
 }
 
-// peak runs a command and writes the peak memory of its largest process, in bytes, to a file. The benchmark cannot
-// measure that itself, because on Linux a child's peak starts at its parent's.
+// peak runs a command and writes the peak memory of its largest process, in bytes, to a file. The benchmark program
+// cannot measure that directly, because Linux would count the benchmark's own memory towards the peak of its child.
 func peak(file string, argv []string) error {
 	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
