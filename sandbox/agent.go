@@ -247,7 +247,7 @@ func (b *box) translate(ctx context.Context, request agent.Request) (agent.Reque
 func (b *box) withLogs(ctx context.Context, prompt string) (string, error) {
 	runs, err := b.run.loop.Runs.Dir()
 	if err != nil {
-		// If the loop's log folder cannot be opened, the prompt names no log file, so there is nothing to copy.
+		// This error is ignored. Without the loop's log folder, there are no log files to copy into the container.
 		return prompt, nil
 	}
 	defer func() { _ = runs.Close() }()

@@ -58,9 +58,9 @@ type access struct {
 // model, and no container will get the placeholder.
 func hideAll(string) string { return "hidden" }
 
-// accessOf works out how a backend reaches its model. The function `hide` returns the placeholder for an API key. A
-// login that is stored in the container is read through the session `inside`. If `inside` is nil, only the host's files
-// are read.
+// accessOf works out how a backend reaches its model: which hosts, API keys and login it uses. The function `hide`
+// returns the placeholder for an API key. If the session `inside` is not nil, accessOf also looks for a stored login in
+// that session's container.
 func (set agentSet) accessOf(
 	ctx context.Context, inside *session, backend agent.Backend, hide func(string) string,
 ) (access, error) {

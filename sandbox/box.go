@@ -111,8 +111,8 @@ func (b *box) inside(command string) []string {
 	return []string{b.session.instance.Binary, "sandbox", command}
 }
 
-// fault handles an error that the container itself has caused. Unless ctx has already ended, it ends the loop, so that
-// no agent and no gate is blamed. It returns the reason, or nil if err is nil.
+// fault stops the loop because the container has failed with err, so that no agent and no gate is blamed. It returns
+// the reason for stopping. It does not stop the loop if err is nil or ctx has already ended.
 func (b *box) fault(ctx context.Context, err error) error {
 	if err == nil {
 		return nil

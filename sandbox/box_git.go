@@ -13,15 +13,15 @@ import (
 	"ralph/sandbox/internal/twin"
 )
 
-// These scripts maintain the git repository in a container. From the user's repository it gets only the commits that
-// the host sends, with their history. Each script is called with the workspace's folder before its own arguments, and
-// runs in that folder.
+// These shell scripts maintain the git repository in a container. That repository has only those of the user's commits
+// that the host sends, with their history. Each script runs in the workspace's folder, which is passed before the
+// script's own arguments.
 const (
 	gitPrelude = `cd "$1"; shift; git() { command git -c core.hooksPath=/dev/null -c gc.auto=0 "$@"; }
 `
-	// haveScript prepares the repository, and prints commits that the host need not send. Its arguments are the hash
-	// function, the shallow commits, the paths to exclude, and a git folder with a whole history to borrow objects
-	// from.
+	// haveScript creates the container's git repository if necessary, and prints commits that it already has. Its
+	// arguments are git's object format, the content of .git/shallow, the content of .git/info/exclude, and a git
+	// folder to borrow objects from.
 	haveScript = gitPrelude + `[ -f .git/HEAD ] || { rm -rf .git; git init -q --template= --object-format="$1"; }
 [ -z "$2" ] || printf %s "$2" >.git/shallow
 mkdir -p .git/info; printf %s "$3" >.git/info/exclude
@@ -53,8 +53,8 @@ type boxGit struct {
 	// moved to that commit.
 	at        *loop.Checkpoint
 	isPointed bool
-	// report is what the container said about its files and its git at the last fetch. strays lists the commits of the
-	// agent's own stashes and branches that have been copied to the host.
+	// report describes the container's files and git index as they were at the last fetch. strays lists the commits of
+	// the agent's own stashes and branches that have been copied to the host.
 	report twin.Report
 	strays []string
 }
@@ -161,8 +161,8 @@ func (g *boxGit) indexChanges(ctx context.Context, tree string, isForeign func(s
 	if len(g.report.Added)+len(g.report.Removed) == 0 || g.at == nil {
 		return nil, nil
 	}
-	// The container reports how its index differs from HEAD. A file that HEAD lacks but `tree` has was not added by the
-	// agent, so such files are found here and left out.
+	// The container reports every file that is in its index but not in HEAD as added. The agent did not add those that
+	// are already in the git tree `tree`, so they are found here and left out.
 	beyondHead, err := g.project().Diff(ctx, g.at.Head, tree)
 	if err != nil {
 		return nil, nil

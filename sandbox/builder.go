@@ -26,7 +26,7 @@ const tailLines = 20
 type builder struct {
 	sandbox *Sandbox
 	log     *os.File
-	// withholds says that the files which git ignores are left out of the builds.
+	// withholds says that the project's git-ignored files are left out when images are built.
 	withholds bool
 }
 
@@ -44,8 +44,8 @@ func (b *builder) begin(stage string) {
 	b.sandbox.user.stage(stage)
 }
 
-// fetch pulls an image, unless the engine already has it for the given platform. With --rebuild it pulls an image that
-// came from a registry again, because the tag may have moved. If that second pull fails, the engine's copy is used.
+// fetch pulls an image, unless the engine already has it for the given platform. With --rebuild, an image that came
+// from a registry is pulled anyway, to get its latest version. If that pull fails, the existing image is used.
 func (b *builder) fetch(ctx context.Context, name, platform string) error {
 	s := b.sandbox
 	found, err := s.engine.Image(ctx, name)
@@ -104,8 +104,8 @@ func (b *builder) build(ctx context.Context, what string, build *devcontainer.Bu
 		Fix("fix that step (%sall output is in %s) and try again", hint, b.log.Name())
 }
 
-// progress returns the callbacks that log a build's progress. They show the user each step, and the warnings that
-// ralph's default Dockerfile prints. Whatever the steps print is also written to `output`.
+// progress returns callbacks that write a build's progress to the build log. They also show the user each step, and
+// each line that starts with "ralph: warning: ". Whatever the steps print is copied to `output`.
 func (b *builder) progress(output io.Writer) engine.Progress {
 	return engine.Progress{
 		Step: func(line string) {

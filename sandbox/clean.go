@@ -94,8 +94,8 @@ func checkUnused(s *Sandbox, volumes []string) error {
 	return nil
 }
 
-// removeAll removes the project's containers, and then the given volumes. A volume that devcontainer.json names holds
-// the user's data, and is never among them.
+// removeAll removes the project's containers, and then the given volumes. The caller must not pass a volume that
+// devcontainer.json names, because that holds the user's data.
 func removeAll(ctx context.Context, s *Sandbox, volumes []string) (removed []string, err error) {
 	containers, err := s.Inventory().engineContainers(ctx, false)
 	if err != nil {

@@ -34,7 +34,8 @@ func (s *Sandbox) reachCluster() error {
 	return err
 }
 
-// reachAll connects to the Docker engine, and to a cluster if the settings or one of the project's loops use one.
+// reachAll connects to the Docker engine. It also connects to a Kubernetes cluster if the settings choose one, or if
+// one of the project's loops may still have pods there.
 func (s *Sandbox) reachAll(ctx context.Context) error {
 	engineErr := s.reachEngine(ctx)
 	if s.settings.OnCluster() {
@@ -52,8 +53,8 @@ func (s *Sandbox) reachAll(ctx context.Context) error {
 	return engineErr
 }
 
-// unlessFormer returns err, an error from the cluster, if the current settings use a cluster. Otherwise only an earlier
-// loop used the cluster, so unlessFormer shows the error to the user as a note and returns nil.
+// unlessFormer decides whether an error from the Kubernetes cluster matters. If the current settings use a cluster, it
+// returns the error. Otherwise only an earlier loop used the cluster, so it shows the user a note and returns nil.
 func (s *Sandbox) unlessFormer(err error) error {
 	if err == nil || s.settings.OnCluster() {
 		return err
@@ -98,8 +99,8 @@ func (i clusterImages) Prepare(ctx context.Context) (img Image, err error) {
 	return img, err
 }
 
-// describe returns the Image for `ready`, which is the name of a prebuilt image. The Image gets the devcontainer's
-// configuration, as if it had been built from the devcontainer.
+// describe returns an [Image] that combines the name of a prebuilt image, `ready`, with the configuration of the
+// project's devcontainer. It builds nothing.
 func (i clusterImages) describe(ctx context.Context, ready string) (Image, error) {
 	c := i.docker.container(Spec{})
 	definition, err := c.define(ctx, false)
@@ -127,7 +128,8 @@ func (i clusterImages) describe(ctx context.Context, ready string) (Image, error
 	return Image{Name: ready, Key: definition.Hash, Config: *config}, c.approveNeeds(config.Requests)
 }
 
-// publish builds the project's images, and pushes those that no registry has.
+// publish builds the project's image and pushes it to the registry. It also pushes the images of the services, except
+// for those that were pulled from a registry.
 func (i clusterImages) publish(ctx context.Context) (img Image, err error) {
 	prepared, err := i.docker.Prepare(ctx)
 	if err != nil {
@@ -139,7 +141,8 @@ func (i clusterImages) publish(ctx context.Context) (img Image, err error) {
 		return img, err
 	}
 	for n, service := range img.Config.Services {
-		// The error is ignored and a missing image is skipped, because an optional service may have no image.
+		// If the service's image is missing or cannot be inspected, it is not pushed. That is not an error, because an
+		// optional service may have no image.
 		found, _ := s.engine.Image(ctx, service.Image)
 		if found.ID == "" || found.IsPulled && !s.images().isOwn(service.Image) {
 			continue

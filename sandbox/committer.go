@@ -30,11 +30,12 @@ export GIT_INDEX_FILE=.git/index GIT_EDITOR=:
 [ ! -x "$1/commit-msg" ] || "$1/commit-msg" $message >&2`
 )
 
-// committer makes commits for a machine. Git's hooks are the project's code, so they run in the container. The commit
-// itself is made on the host, which has the signing key.
+// committer makes commits for one workspace in a sandbox. It runs git's hooks in the workspace's container, because
+// they are the project's code. It makes the commit itself on the host, which has the signing key.
 type committer struct {
 	machine *machine
-	// project is the project's repository on the host, and setup has the hooks that it had when the loop began.
+	// project is the project's repository on the host. setup holds that repository's git hooks as they were when the
+	// loop began.
 	project *repo.Repo
 	setup   repo.Setup
 }
@@ -66,7 +67,8 @@ func (c committer) commit(ctx context.Context, wanted repo.Commit) (string, erro
 	case !hasHooks:
 		return commits.Create(ctx, wanted)
 	}
-	// Only commits can be sent to the container, so the tree travels in a commit that is made for the purpose.
+	// The container needs the git tree that is to be committed, but only commits can be sent to it. So the tree is
+	// wrapped in a temporary commit.
 	files := loop.Checkpoint{Head: wanted.Parent, Tree: wanted.Tree + "^{tree}"}
 	carrier, err := commits.FromCheckpoint(ctx, files, "the tree to commit")
 	if err != nil {
@@ -89,8 +91,8 @@ func (c committer) commit(ctx context.Context, wanted repo.Commit) (string, erro
 	if err != nil {
 		return "", err
 	}
-	// The hooks may have edited the message, so it is taken from the container's commit. But if that commit has an
-	// unexpected parent, it is a further commit that a post-commit hook has made. The original message is then kept.
+	// The message is taken from the commit that was made in the container, because git's hooks may have edited it. If
+	// that commit has a different parent, a post-commit hook has made an extra commit, so the original message is kept.
 	if made.Parent == wanted.Parent {
 		wanted.Message = made.Message
 	}
@@ -98,8 +100,8 @@ func (c committer) commit(ctx context.Context, wanted repo.Commit) (string, erro
 	return commits.Create(ctx, wanted)
 }
 
-// runHooks makes a commit in the container with git's hooks, and returns the commit's id. The container must already
-// have wanted.Tree. If wanted.IsTrial is set, only the hooks run.
+// runHooks makes a commit in the container, running git's hooks, and returns the commit's id. The container must
+// already have wanted.Tree. If wanted.IsTrial is set, runHooks runs the hooks but makes no commit.
 func (c committer) runHooks(ctx context.Context, wanted repo.Commit) (string, error) {
 	script := commitScript
 	if wanted.IsTrial {
@@ -126,7 +128,8 @@ func (c committer) runHooks(ctx context.Context, wanted repo.Commit) (string, er
 	return strings.TrimSpace(string(id.data)), nil
 }
 
-// sendHooks returns the container's folder of hooks. If the hooks are not among the project's files, it copies them in.
+// sendHooks returns the folder in the container that holds git's hooks. If the hooks are not among the project's files,
+// it first copies them there from the host.
 func (c committer) sendHooks(ctx context.Context) (string, error) {
 	if c.setup.HooksDir() == "" {
 		return c.setup.HooksPath, nil

@@ -22,7 +22,7 @@ const (
 	roleLoop  = "loop"
 	// roleShared is the role of a loop's container that mounts the project's own folder, as it does with --bind.
 	roleShared = "shared"
-	// roleService is the role of a sidecar.
+	// roleService marks a container as a sidecar.
 	roleService = "service"
 )
 
@@ -54,8 +54,8 @@ type record struct {
 	Probed        map[string]string
 	// Packages are the hosts that the container may download from.
 	Packages []string
-	// Created says that the lifecycle commands for the container's creation have all succeeded. Started says the same
-	// of the commands for its latest start.
+	// Created says that the devcontainer's one-time commands, such as postCreateCommand, have all succeeded. Started
+	// says that the commands which run at each start have succeeded since the container last started.
 	Created, Started bool
 }
 
@@ -152,9 +152,9 @@ func (c *container) up(ctx context.Context, alone bool) (engine.Container, error
 	current := found.ID != "" && found.ID == c.record.ID && c.record.Created && found.Labels[labelKey] == key &&
 		!c.sandbox.options.Rebuild && !c.isOutgrown(c.record.Image)
 	mounts, mountable := guard.Identify(slices.Collect(maps.Keys(c.record.ReadOnly)))
-	// If no other ralph is using the container, it is restarted in two cases. A loop's container may still have
-	// processes from the last time that the loop ran. And if the host has replaced a file that is mounted read-only,
-	// only a restart mounts the new file.
+	// The container of a loop with --bind is restarted, to end any processes that are left from the loop's last run.
+	// Any container is restarted if the host has replaced a file that is mounted read-only, because only a restart
+	// mounts the new file. Neither happens while another ralph is using the container.
 	restart := alone && (c.role == roleShared || mountable && !maps.Equal(mounts, c.record.ReadOnly))
 	switch {
 	case current && found.Running && !restart:

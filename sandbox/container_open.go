@@ -13,7 +13,8 @@ import (
 	"ralph/sandbox/internal/link"
 )
 
-// dial starts ralph in a container, and links to it.
+// dial starts ralph in a container as the given user, and returns a [link.Link] through which the host can run commands
+// there.
 func (s *Sandbox) dial(ctx context.Context, id, user string) (*link.Link, error) {
 	process, err := s.engine.Exec(ctx, id, user, []string{insideBinary, "sandbox", ServeCommand})
 	var l *link.Link

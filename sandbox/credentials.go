@@ -62,7 +62,8 @@ func (s *session) credentials(ctx context.Context) (env []string, missing []agen
 	return env, missing, nil
 }
 
-// grant lets a backend reach its model. It writes the backend's files, and returns its variables.
+// grant sets up the proxy and the container so that a backend can call its model. It writes the backend's settings and
+// login into the container, and returns the environment variables that the backend needs.
 func (s *session) grant(ctx context.Context, a access) ([]string, error) {
 	s.proxy.Change(a.addTo)
 	// If the container may reach only listed hosts, the agent's telemetry and update checks are turned off. The proxy
@@ -93,8 +94,8 @@ func (s *session) grant(ctx context.Context, a access) ([]string, error) {
 	if err != nil || !to.Loopback() {
 		return a.Env, err
 	}
-	// The model service is on the host's loopback interface, so its port is forwarded into the container. That port may
-	// be taken there, for example by another shell, so the backend is given the address that is really used.
+	// The model service listens on the host's loopback interface, so its port is forwarded into the container. The port
+	// may get a different number there if its own is taken, so the backend's base URL is rewritten.
 	address, err := s.bringIn(to)
 	inside := *a.Base
 	_, port, _ := net.SplitHostPort(address)
@@ -126,8 +127,8 @@ func (a access) addTo(policy *proxy.Policy) {
 			URL: key.URL, Placeholder: key.Placeholder, Secret: key.Secret, Named: named, Opaque: key.Opaque,
 		})
 	}
-	// The user has named a model service that has no API key. It is added to the allowed hosts, which may have private
-	// addresses, because the service may be on this machine or the LAN.
+	// The user has configured a model service that has no API key. Such a service may be on this machine or the LAN, so
+	// it goes into policy.Allowed, whose hosts may have private IP addresses.
 	if keyless {
 		to, _ := proxy.Target(a.Base)
 		policy.Allowed = append(slices.Clip(policy.Allowed), to)

@@ -16,10 +16,12 @@ type docker struct {
 	image   image
 }
 
-// imageRecord is the file in which the host remembers the loops' image.
+// imageRecord is the file in the sandbox's state folder that describes the image which was last built for the project's
+// loops.
 const imageRecord = "loop-image.json"
 
-// These prefixes begin the tags of a container's snapshots, and of its sidecars' snapshots.
+// A snapshot is stored as an image, whose tag begins with snapshotPrefix for a workspace's container and with
+// sidecarsPrefix for a sidecar.
 const (
 	snapshotPrefix = "snapshot-"
 	sidecarsPrefix = "sidecars-"

@@ -54,8 +54,9 @@ func (d dockerSidecars) Start(ctx context.Context, name string, copies Copies) (
 	isAtRest := found.HasExited && found.ExitCode == 0 && !service.Restarts
 	switch {
 	case err != nil:
-	// The sidecar is made again if it has never run, if its files have changed, or if it has joined another container's
-	// network. One that has never run may lack some files, because ralph may have been killed while making it.
+	// The sidecar's container is replaced in three cases. It has never run, and so may be only half made. The project's
+	// files that are copied into it have changed. Or it uses the network of another container than the workspace's
+	// current one.
 	case !found.Running && !found.HasExited, found.Labels[labelKey] != copies.Key,
 		found.Labels[labelJoins] != d.running.ID:
 		found.ID, err = d.replace(ctx, found, service, copies)
@@ -164,8 +165,8 @@ func (d dockerSidecars) Call(ctx context.Context, name string, argv []string) (i
 	return d.owner.sandbox.engine.Call(ctx, d.name(name), argv)
 }
 
-// snapshot returns where a sidecar's snapshot is stored: the tag of its image, and the folder for its volumes. The
-// parameter `key` is the [Copies.Key] of the project's files that the sidecar has.
+// snapshot returns where a sidecar's snapshot is stored: the tag of its image, and the host folder for its volumes. The
+// parameter `key` identifies the version of the project's files that were copied into the sidecar (see [Copies.Key]).
 func (d dockerSidecars) snapshot(snapshot, service, key string) (tag, dir string) {
 	whole, part := sidecarsPrefix+snapshot, digest(service, key)
 	return d.owner.sandbox.images().tag(partOf(whole, part)), filepath.Join(d.owner.sandbox.state.path(whole), part)

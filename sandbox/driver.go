@@ -51,9 +51,9 @@ type Spec struct {
 	Snapshot string
 	// HasAgent says that the container needs the logins which `ralph sandbox login` has stored.
 	HasAgent bool
-	// Sidecars run beside the container and share its network, which is their only network access. In that network,
-	// each sidecar's name resolves to the loopback address. SidecarSnapshot names the snapshot from [Sidecars.Save]
-	// that they start from, or is "".
+	// Sidecars lists the services that run beside the container. They have no network but the container's, in which
+	// each sidecar's name resolves to the loopback address. They start from the snapshot SidecarSnapshot (see
+	// [Sidecars.Save]), unless that is "".
 	Sidecars        []devcontainer.Service
 	SidecarSnapshot string
 	// AwaitRoom is called by a driver that cannot create the container yet, for example because of a quota. The
@@ -70,8 +70,8 @@ type Instance struct {
 	// User is the user that runs commands. HasRoot says that Dial also accepts the user "0".
 	User    string
 	HasRoot bool
-	// IsConfined says that the container has its own files and its own loopback interface, and looks names up at
-	// [NameServer]. If HasRoot is set, ralph assumes this whatever the value of IsConfined.
+	// IsConfined says that the container is isolated from the host: it has its own file system and loopback interface,
+	// and sends its DNS queries to [NameServer]. HasRoot implies IsConfined.
 	IsConfined bool
 	// Seed is the path of a git folder that the image may contain, or "". The host does not send commits that this
 	// folder already has.
@@ -94,9 +94,11 @@ func (i Instance) isConfined() bool { return i.HasRoot || i.IsConfined }
 // Sidecars run the services of one container. The caller decides their order, and when each is ready.
 // The methods may be called at the same time for different services.
 type Sidecars interface {
-	// Start starts a service, and reports whether it did so. It does nothing if the service is running, or if the
-	// service has exited with 0 and is not meant to restart. If the files in `copies` have changed, the service's
-	// container is made again. It starts from a snapshot only if that snapshot was made with the same files.
+	// Start starts a service, and reports whether it did so. It leaves alone a service that is running, or that has
+	// exited with 0 and is not meant to restart.
+	//
+	// The parameter `copies` holds the project's files that the service gets. If they have changed, Start replaces the
+	// service's container, and ignores any snapshot that has other files.
 	Start(ctx context.Context, service string, copies Copies) (isNew bool, err error)
 	State(ctx context.Context, service string) (SidecarState, error)
 	// Call runs a program in a service's container, and returns its exit code and the start of its output.
@@ -107,7 +109,7 @@ type Sidecars interface {
 
 // Copies are the project's files that a sidecar gets.
 type Copies struct {
-	// Key changes whenever the files do.
+	// Key identifies the version of the copied files. It changes whenever any of them changes.
 	Key string
 	// Write writes the files as a tar archive that is to be unpacked at /. It is nil if there are no files.
 	Write func(io.Writer) error

@@ -25,8 +25,8 @@ type Examination struct {
 // featurePatience is how long Examine waits for the devcontainer's Features to be fetched.
 const featurePatience = 5 * time.Second
 
-// Examine reads the project's devcontainer and its Features as a loop would. It fails if a loop could not start with
-// them. The image itself may request more from the host, but Examine pulls no image and so cannot see that.
+// Examine reads the project's devcontainer and its Features, and fails if a loop could not start with them. It pulls no
+// image, so it misses any access to the host that the image's own metadata requests.
 func Examine(ctx context.Context, o Options) (Examination, error) {
 	s, err := newSandbox(o)
 	if err != nil {

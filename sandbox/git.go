@@ -16,7 +16,8 @@ import (
 // projectGit answers questions about the project's repository on the host.
 type projectGit struct {
 	root, owner string
-	// settingsFiles lists ralph's own settings files in the project. A clone lacks those that are untracked.
+	// settingsFiles lists ralph's own settings files in the project. Those that git does not track are treated like
+	// files that git ignores.
 	settingsFiles []string
 }
 

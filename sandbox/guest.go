@@ -21,7 +21,7 @@ const (
 	// archive.
 	PackCommand   = "pack"
 	UnpackCommand = "unpack"
-	// ProbeCommand reads addresses, and prints the first that accepts a connection.
+	// ProbeCommand reads TCP addresses from stdin, and prints the first that accepts a connection.
 	ProbeCommand = "probe"
 )
 

@@ -18,7 +18,7 @@ type hostSide struct {
 	settings  config.Sandbox
 	lookupEnv func(string) (string, bool)
 	user      *messenger
-	// owner marks the processes that ralph starts on this machine for the sandbox.
+	// owner is the [proc.Command.Owner] of the processes that the sandbox starts on the host.
 	owner string
 }
 
@@ -45,7 +45,8 @@ func (h hostSide) namedVariables() []string {
 	return env
 }
 
-// ghToken returns the variable that logs gh in, if the user shares that login.
+// ghToken returns GH_TOKEN=TOKEN with the user's GitHub token, for a container's environment. It returns nil without
+// --share gh, or if it finds no token.
 func (h hostSide) ghToken(ctx context.Context) []string {
 	if !h.settings.Shares(shareGH) {
 		return nil

@@ -36,8 +36,8 @@ type image struct {
 }
 
 // define reads the project's devcontainer. If `remap` is set, the container's user gets the uid and gid of the host's
-// user, on engines where mounted files keep their owners. A loop's container on a cluster gets its ids from the
-// Kubernetes settings instead.
+// user, but only where [sharesOwners] is true. On Kubernetes, a loop's container gets its uid and gid from the settings
+// instead.
 func (c *container) define(ctx context.Context, remap bool) (*devcontainer.Definition, error) {
 	o := devcontainer.Options{
 		Project: c.sandbox.options.Project, LookupEnv: c.sandbox.options.LookupEnv,
@@ -133,8 +133,8 @@ func (c *container) makeImage(
 	}
 	img.Refused = approved.missing(definition.Requests)
 	if img.Engine, err = c.sandbox.engine.Info(ctx); err == nil && img.Engine.Rootless && !img.Engine.Podman {
-		// On rootless Docker, the host's user is the container's root. So the definition is read again without
-		// remapping the user's ids.
+		// Rootless Docker already maps the host's user to the container's root. So the devcontainer is read again, this
+		// time without giving its user the host's uid and gid.
 		definition, err = c.define(ctx, false)
 	}
 	if err != nil {

@@ -10,9 +10,9 @@ import (
 
 // lease is what the host remembers about a loop's sandbox, so that a later ralph process can resume the loop.
 type lease struct {
-	// Settings are the sandbox settings with which the loop last ran. A resumed loop uses them instead of its flags.
-	// Otherwise it could get more network access than before, if a variable or a settings file had restricted the
-	// network.
+	// Settings are the sandbox settings with which the loop last ran, and which it gets again when it is resumed. Its
+	// saved flags are not enough, because an environment variable or a settings file may have restricted its network
+	// access.
 	Settings config.Sandbox
 	// Running is set when a [Run] starts, and cleared when that Run has ended properly. So it stays true if ralph is
 	// killed.

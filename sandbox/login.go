@@ -17,8 +17,8 @@ import (
 	"ralph/loop/agent"
 )
 
-// loginPoll is how often ralph looks for a refreshed token to copy between the host and the container. A refresh token
-// works only once, so the side that still holds the old one is logged out until then.
+// loginPoll is how often ralph syncs an agent's login between the host and the container. When one side refreshes its
+// token, the other side's refresh token stops working until the next sync.
 const loginPoll = 5 * time.Second
 
 // These scripts work on the file $1, whose path is relative to the home folder.
@@ -32,10 +32,10 @@ const (
 type login struct {
 	session *session
 	agent.Login
-	// own is the path of the stored login if it is in the container, and host is its path if it is on the host. Exactly
-	// one is set.
+	// own is the path of the stored login file if that is in the container. If the file is on the host, the field
+	// `host` has its path instead.
 	own, host string
-	// shared is the content that the stored login and the copy last had in common.
+	// shared is the content of the login file when it was last read or synced with the agent's copy in the container.
 	shared []byte
 	route  agent.Route
 }
@@ -65,8 +65,8 @@ func (l *login) find(ctx context.Context, host hostSide, backend agent.Backend) 
 	return nil
 }
 
-// share copies the entries of the login that `route` needs into the container. Until the session ends, it then keeps
-// that copy and the stored login in sync.
+// share copies a stored login into the container, but only the entries that `route` needs to reach its model. It then
+// keeps the copy and the original in sync until the session ends.
 func (l *login) share(ctx context.Context, route agent.Route) error {
 	l.route = route
 	if err := l.lend(ctx, l.shared); err != nil {
@@ -81,7 +81,7 @@ func (l *login) share(ctx context.Context, route agent.Route) error {
 			case <-l.session.alive.Done():
 			}
 			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
-			// If this fails, the next tick tries again.
+			// An error is ignored, because the login is synced again after loginPoll.
 			_ = l.sync(ctx)
 			cancel()
 		}
@@ -115,8 +115,8 @@ func (l *login) write(ctx context.Context, content []byte) error {
 // key, it is moved out of the container and stored on the host.
 func (s *session) keepLogin(ctx context.Context, backend agent.Backend, content []byte) error {
 	l := &login{session: s, Login: backend.Login, own: ownLogin(backend)}
-	// The backend is given an empty environment and home folder, so that it reports only the keys in `content`, and
-	// none from the host's own settings.
+	// Route is called to find out whether the login file holds an API key. It gets an empty environment and home
+	// folder, so that it finds no key in the host's own settings.
 	getenv := func(name string) string { return map[string]string{"HOME": os.DevNull}[name] }
 	route, err := backend.Route(agent.User{
 		Getenv: getenv, Project: os.DevNull, Hide: hideAll, Login: func() []byte { return content },

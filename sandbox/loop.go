@@ -10,9 +10,8 @@ import (
 	"ralph/loop/repo"
 )
 
-// keepTo replaces the sandbox's settings with those that a loop last ran with, which are in the lease `last`. It keeps
-// the user's current Kubernetes settings if they name an image or a registry, because the user may have changed one of
-// them to unblock the loop.
+// keepTo replaces the sandbox's settings with those that a loop last ran with. It keeps the current Kubernetes settings
+// if they name an image or a registry, because the user may have changed those to unblock the loop.
 func (s *Sandbox) keepTo(last lease) {
 	present := s.settings.Kubernetes
 	s.settings = last.Settings
@@ -35,8 +34,8 @@ func (s *Sandbox) Take(ctx context.Context, p *control.Project, d draft.Draft, f
 	scm.Tasks = nil
 	previous, _ := p.Continues(d)
 	if was, found := s.leases().get(previous.ID); found && was.Settings.Bind != s.settings.Bind {
-		// The earlier loop ran with a different value of --bind, which makes this a different request. So a new loop
-		// starts, unless the earlier one is still live.
+		// An unfinished loop is not continued if it ran with a different value of --bind. A new loop starts instead,
+		// unless the unfinished one is still live.
 		fresh = fresh || !previous.Status.Live()
 	}
 	l, err := p.Start(ctx, d, fresh)
@@ -56,8 +55,8 @@ func (s *Sandbox) Take(ctx context.Context, p *control.Project, d draft.Draft, f
 	return l, nil
 }
 
-// withoutProjectsPush turns off pushes and pull requests in scm if they were asked for by the project's own settings
-// files. It reports whether it turned any off.
+// withoutProjectsPush turns off each setting for pushes and pull requests that comes from the project's own settings
+// files. It reports whether that prevents a push or a pull request.
 func withoutProjectsPush(scm *loop.SCM, settings config.Settings) bool {
 	wouldPush, wouldOpen := scm.Pushes(), scm.Proposes()
 	scm.Push = scm.Push && !settings.FromProject(config.KeyPush)

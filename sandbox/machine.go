@@ -36,9 +36,8 @@ type machine struct {
 	tenure
 }
 
-// link starts the container and opens a link to it, unless it is linked already. The parameter `from` is the loop's
-// set-up. The container starts from the snapshot that the parameter `later` names, or from the set-up's snapshot if
-// `later` is "".
+// link starts the machine's container and connects to it, unless it is connected already. The container starts from the
+// snapshot named `later` or, if that is "", from the snapshot of the loop's set-up, `from`.
 func (m *machine) link(ctx context.Context, from setUp, later string) error {
 	if m.box.session != nil {
 		return nil
@@ -130,7 +129,8 @@ func (m *machine) files() projectFiles {
 	return projectFiles{dir: string(m.guest.Files), withhold: repo.Among(m.twin.Withheld)}
 }
 
-// update sends the container the copy's files, and the given commits.
+// update brings the container's files up to date with the workspace on the host, and sends the given commits to the
+// container's repository.
 func (m *machine) update(ctx context.Context, commits ...string) (err error) {
 	if m.twin.Withheld, err = m.run.withheld(ctx); err != nil {
 		return err
@@ -147,8 +147,8 @@ func (m *machine) update(ctx context.Context, commits ...string) (err error) {
 // Point records the checkpoint whose commit is to be HEAD in the container's repository. HEAD is moved before the next
 // program runs.
 func (m *machine) Point(_ context.Context, at loop.Checkpoint) error {
-	// The files have changed, so the services are stopped. They start again before the next gate, which then tests
-	// services that run the new code.
+	// If a container for checks gets different files, the project's services in it are stopped. They start again before
+	// the next gate, so that the gate tests the new code.
 	if m.guest.ForChecks && m.git.at != nil && m.git.at.Tree != at.Tree {
 		m.box.stopServices()
 	}

@@ -59,8 +59,9 @@ func (n network) roots() *x509.CertPool {
 	return pool
 }
 
-// hint returns advice to add to the error of a command that may have failed for lack of a network interface, as a
-// firewall script does. It returns "" in the open network mode, where the container has an interface.
+// hint returns advice to use --network open, for the error message of a failed command. Some commands, such as firewall
+// scripts, need a network interface, which a container has only in that mode. If that mode is already in use, hint
+// returns "".
 func (n network) hint() string {
 	if n.mode == networkOpen {
 		return ""

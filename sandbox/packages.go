@@ -24,13 +24,12 @@ const sampleScript = `cd "$1"
 // askTimeout limits each script that finds out which hosts the package managers use.
 const askTimeout = time.Minute
 
-// learnHosts calls the function setUp while the container may reach every public host. It returns the hosts that setUp
-// used and those that the package managers are configured with, as HOST:PORT. The proxy then allows downloads from
-// those hosts. If there is no network, or if this is a shell that may reach every public host anyway, learnHosts only
-// calls setUp.
+// learnHosts finds out which hosts the project downloads packages from, and allows downloads from them. It calls the
+// function setUp with every public host allowed. It returns the hosts that setUp used and those in the package
+// managers' settings, as HOST:PORT. If the network mode makes such a list unnecessary, it only calls setUp.
 func (s *session) learnHosts(ctx context.Context, setUp func() error) ([]string, error) {
-	// No hosts are learned if there is no network, or if this is a shell that may reach every public host. A shell's
-	// container is made again when its network mode changes, so it will not need the list later.
+	// No list of package hosts is needed if there is no network, or in a shell that may reach every public host. If the
+	// network mode changes later, the shell gets a new container, which is set up again.
 	if s.sandbox.network.mode == networkNone || s.trust.shared && !s.sandbox.network.isNarrow() {
 		return nil, setUp()
 	}
@@ -40,15 +39,15 @@ func (s *session) learnHosts(ctx context.Context, setUp func() error) ([]string,
 		}
 		limited, cancel := context.WithTimeout(ctx, askTimeout)
 		defer cancel()
-		// The result does not matter, only the hosts that the script contacts.
+		// The script runs only so that the proxy sees which hosts it contacts. Its output and any error are ignored.
 		_, _ = s.script(limited, nil, sampleScript, s.instance.Config.Folder)
 		return nil
 	})
 	if err != nil {
 		return nil, err
 	}
-	// ralph's certificate authority is installed again, because the set-up may have added a Java or a certificate store
-	// that does not trust it yet.
+	// The proxy's certificate authority is installed again, because the set-up may have installed Java or another
+	// program with its own list of trusted certificates.
 	if len(used) > 0 && s.sandbox.network.opensTLS(s.sandbox.agents) {
 		if err := s.trust.install(ctx); err != nil {
 			return nil, err

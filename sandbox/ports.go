@@ -8,7 +8,7 @@ import (
 	"ralph/sandbox/internal/link"
 )
 
-// publishPorts forwards the devcontainer's ports from the host, if the user agrees, for as long as the session lasts.
+// publishPorts makes the devcontainer's ports reachable from the host until the session ends, if the user approves.
 func (s *session) publishPorts() {
 	ports := s.instance.Config.Ports
 	var requests devcontainer.Requests

@@ -32,7 +32,8 @@ type Images interface {
 // Image is the image of a project's pods, and how to run it.
 type Image struct {
 	Name string
-	// Arch is the image's architecture. It is empty if the registry may have the image for several.
+	// Arch is the image's CPU architecture. It is empty if that is unknown, as for a prebuilt image, which may support
+	// several.
 	Arch string
 	// Key changes when the devcontainer does. It does not change when an image's tag is moved to another image.
 	Key    string

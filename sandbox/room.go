@@ -26,9 +26,9 @@ const (
 	taken
 )
 
-// room shares out containers in a loop that cannot have as many as it needs, for example under a quota. An idle
-// machine's container is removed so that a waiting machine can have one. Machines for gates are served before those for
-// agents, because gates turn work into commits.
+// room decides which of a loop's workspaces get a container when there are too few, for example under a quota. It
+// removes an idle container so that a waiting workspace can have one. Workspaces for gates go before those for agents,
+// because no work can land without the gates.
 type room struct {
 	mu    sync.Mutex
 	seats []*seat
@@ -36,8 +36,8 @@ type room struct {
 	lastBusy, lastTaken time.Time
 }
 
-// seat records what one machine is doing with its container. In room.seats, the machine that has been in its current
-// state the longest comes first.
+// seat records the state of one machine's container, such as busy or idle. The list room.seats is ordered by when each
+// seat last changed state, oldest first.
 type seat struct {
 	machine   *machine
 	use       use
@@ -56,8 +56,8 @@ const (
 	stuckAfter = 5 * time.Second
 )
 
-// set records what a machine is doing with its container, and returns the previous state. Once the state is `taken`, it
-// can change only to `absent`.
+// set records the state of a machine's container, such as busy or idle, and returns the previous state. If the
+// container was removed to make room (the state `taken`), set ignores every new state but `absent`.
 func (r *room) set(m *machine, now use) (before use) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -84,8 +84,8 @@ func (r *room) with(uses ...use) []*seat {
 func isForChecks(s *seat) bool { return s.forChecks }
 func isForWork(s *seat) bool   { return !s.forChecks }
 
-// first returns the first seat for which isWanted is true. If there is no such seat, it returns the first seat of all,
-// or nil if the list is empty.
+// first returns the first element of `seats` for which isWanted is true, or seats[0] if there is none. It returns nil
+// for an empty list.
 func first(seats []*seat, isWanted func(*seat) bool) *seat {
 	if len(seats) == 0 {
 		return nil
@@ -98,14 +98,14 @@ func first(seats []*seat, isWanted func(*seat) bool) *seat {
 func (r *room) spare(waiter *seat) *seat {
 	inUse := r.with(busy, held, idle)
 	found := first(r.with(idle), isForWork)
-	// If the gates have only one container, it is not removed for a waiting agent while another agent has a container.
-	// The waiting agent can take that other agent's place later.
+	// The gates keep their only container if an agent wants it while another agent has a container. The waiting agent
+	// can replace that other agent later.
 	gates := slices.DeleteFunc(slices.Clone(inUse), isForWork)
 	if found != nil && found.forChecks && !waiter.forChecks && len(gates) == 1 && len(inUse) > 1 {
 		return nil
 	}
-	// This breaks a deadlock. A claim in the merge queue holds its container while it waits for the claim ahead, which
-	// may itself be waiting for a container. So if nothing has run for a while, a held container for checks is removed.
+	// A claim in the merge queue keeps its container while it waits for the claim ahead, which may itself be waiting
+	// for a container. To break that deadlock, such a container is removed once no program has run for stuckAfter.
 	if found == nil && waiter.forChecks && len(r.with(busy)) == 0 && time.Since(r.lastBusy) > stuckAfter {
 		holders := r.with(held)
 		if i := slices.IndexFunc(holders, isForChecks); i >= 0 {
@@ -115,8 +115,9 @@ func (r *room) spare(waiter *seat) *seat {
 	return found
 }
 
-// makeFor calls `remove` on another machine's container to make room for the waiting machine m, if m is first in line
-// and a container can be spared. It reports whether m is first in line, and whether other machines have containers.
+// makeFor tries to make room for the machine m, which is waiting for a container. If m is first in line, makeFor calls
+// `remove` on a container that another machine can spare, if there is one. It reports whether m is first in line, and
+// whether other machines have containers.
 func (r *room) makeFor(m *machine, remove func(name string)) (isFirst, hasOthers bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

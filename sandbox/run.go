@@ -39,7 +39,7 @@ type Run struct {
 	// name is the prefix of the names of the loop's containers.
 	name    string
 	present presence
-	// stop ends the loop for a reason that is no program's fault.
+	// stop ends the loop when the sandbox itself has failed, so that no agent and no gate is blamed.
 	stop context.CancelCauseFunc
 	// shared is the container that mounts the project's own folder. It is nil unless the loop runs with --bind.
 	shared *sharedBox
@@ -68,8 +68,8 @@ func (s *Sandbox) Attach(ctx context.Context, l *control.Loop, needs Needs) (con
 	}
 	r.setUps = &setUps{run: r}
 	ctx, r.stop = context.WithCancelCause(ctx)
-	// Starting may build an image. It uses a context that ends if the user cancels the loop or the time limit is
-	// reached, so that the build ends too.
+	// The sandbox is started with a context that ends if the user cancels the loop or its time limit is reached. That
+	// interrupts any image build in progress.
 	starting, started := l.Interruptible(ctx)
 	defer started()
 	if err := r.start(starting); err != nil {
@@ -121,8 +121,8 @@ func (r *Run) start(ctx context.Context) error {
 	}
 	if s.settings.Bind {
 		r.shared = newSharedBox(r)
-		// The container is started now, before the host's git runs. Starting it undoes any dangerous change that is
-		// left in the project's folder because an earlier ralph process was killed.
+		// The container is started before git runs on the host. If an earlier ralph was killed, its container may have
+		// left a dangerous change in the project's folder, such as a new git hook. Starting the container undoes that.
 		if err := r.shared.start(ctx); err != nil {
 			return err
 		}
@@ -138,7 +138,7 @@ func (r *Run) noteTraffic() {
 	}
 }
 
-// lease returns the loop's lease, which is empty if its file is lost.
+// lease returns what the host has saved about this loop's sandbox, or the zero value if that record is missing.
 func (r *Run) lease() lease {
 	l, _ := r.sandbox.leases().get(r.loop.ID)
 	return l

@@ -1,9 +1,9 @@
 // Package sandbox runs shells and loops in a project's devcontainer.
 //
-// A container holds no API key, and has no network unless the user chooses --network open. Everything that it needs
-// travels over one exec, whose other end is ralph's own program (see internal/link). That includes its commands, their
-// credentials, and the connections that a proxy on the host checks. The host treats everything that comes back as
-// untrusted data.
+// A container holds no API key, and has no network unless the user chooses --network open. The host starts a ralph
+// process in the container, and sends everything over that process's standard streams (see internal/link). That
+// includes commands, their credentials, and network connections, which a proxy on the host checks. The host trusts
+// nothing that comes back.
 package sandbox
 
 import (

@@ -27,9 +27,9 @@ func isSidecar(s config.Service) bool {
 	return s.ImageName != "" && s.Start == "" && s.BuildCommand == ""
 }
 
-// sidecarsAmong returns the services that run as sidecars beside each container of a loop. The parameter reachesHost
-// says that the user has given the sandbox the host's engine, or one of the host's own ports. Without that, a required
-// service that needs the host's engine is an error.
+// sidecarsAmong returns the services that run as sidecars beside each container of a loop. It fails if a required
+// service needs the host's Docker engine, unless reachesHost is set. That parameter says that the user has given the
+// sandbox access to the engine, or to one of the host's own ports.
 func sidecarsAmong(all []config.Service, reachesHost bool) (sidecars []devcontainer.Service, err error) {
 	for _, wanted := range all {
 		if !isSidecar(wanted) {
@@ -77,10 +77,11 @@ func forGuest(all []config.Service) []config.Service {
 	return seen
 }
 
-// servicesAnswer is the container's answer to each request.
+// servicesAnswer is what the ralph in a container replies each time the host asks it to make sure that the project's
+// services are up.
 type servicesAnswer struct {
 	Notes []loop.Note
-	// Down says why a service that is needed has not come up.
+	// Down says why a required service has failed to start. It is "" if none has failed.
 	Down string
 }
 
@@ -121,8 +122,8 @@ type services struct {
 	ended    chan struct{}
 }
 
-// startServices starts the ralph process that runs the project's services in a container. It opens a separate link for
-// that process, because processes that are left running on the main link get stopped.
+// startServices starts the ralph process that runs the project's services in a container. That process gets its own
+// connection to the container, because the session's connection kills any process that a command leaves running.
 func startServices(ctx context.Context, b *box) (*services, error) {
 	instance, needs := b.session.instance, b.run.needs
 	own, err := instance.Dial(ctx, instance.User)

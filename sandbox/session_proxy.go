@@ -30,10 +30,11 @@ func Connect(ctx context.Context, proxyAddress, host, port string, in io.Reader,
 	return proxy.Connect(ctx, proxyAddress, net.JoinHostPort(host, port), in, out)
 }
 
-// connect starts the proxy for the container, and returns the variables that make programs use it. The parameter
-// `packages` lists the hosts that the container may download from. In the network mode "none" it returns no variables.
-// In the mode "open" the container has a network of its own, so connect returns only the variables that name the
-// proxy's certificate.
+// connect starts the container's proxy, and returns the environment variables that make programs use it. The parameter
+// `packages` lists the hosts that the container may download from.
+//
+// With --network none, there are no variables. With --network open, programs connect directly, so the variables only
+// make them trust the proxy's certificates.
 func (s *session) connect(_ context.Context, packages []string) ([]string, error) {
 	s.proxy = proxy.New(s.policy(packages), proxy.Options{
 		Authority: s.trust.authority, Roots: s.sandbox.network.roots, Ledger: &s.sandbox.ledger,
@@ -63,9 +64,8 @@ func (s *session) connect(_ context.Context, packages []string) ([]string, error
 	if err != nil {
 		return nil, err
 	}
-	// Maven and Gradle are given the proxy as Java options, because Java ignores the proxy variables. A program that
-	// does not use the proxy can still reach an allowed host, but only on the ports that the policy names, or on 22, 80
-	// and 443 if it names none.
+	// Maven and Gradle are given the proxy's address as Java options, because Java ignores variables such as
+	// HTTP_PROXY.
 	host, port, _ := net.SplitHostPort(address)
 	java := strings.NewReplacer("HOST", host, "PORT", port).Replace("-Dhttp.proxyHost=HOST -Dhttp.proxyPort=PORT " +
 		"-Dhttps.proxyHost=HOST -Dhttps.proxyPort=PORT -Daether.connector.http.useSystemProperties=true")
@@ -132,10 +132,11 @@ func proxyVariables(address string, near []string) []string {
 	return env
 }
 
-// meter makes the proxy let model calls through until `stop` is called. The function `stop` returns the tokens that the
-// replies have reported. Once the tokens reach the budget, the proxy refuses further calls, and calls the function
-// `spent`. That function may be nil, and must not wait for `stop` to return. A subscription's tokens are not counted,
-// because its traffic is not decrypted.
+// meter makes the proxy allow model calls, and count their tokens, until the returned function `stop` is called. A
+// subscription's tokens are not counted, because its traffic is not decrypted.
+//
+// Once the budget is used up, the proxy refuses further calls, and calls `spent` unless that is nil. The function
+// `spent` must not wait for `stop` to return.
 func (s *session) meter(budget loop.Budget, spent func()) (stop func(context.Context) loop.Usage) {
 	return s.proxy.Meter(budget.Tokens, spent)
 }

@@ -38,7 +38,8 @@ type setUp struct {
 	HooksLack string
 }
 
-// setUpName is the name of the copy of the project that ralph uses to make the container snapshot of a [setUp].
+// setUpName is the name of the temporary workspace in which ralph installs the dependencies for a loop's set-up
+// snapshot.
 const setUpName = "setup"
 
 // setUps provides the set-up snapshot for one [Run] of a loop. It makes the snapshot, or reuses one that was made
@@ -67,8 +68,7 @@ func (all *setUps) chooseForOrigin(ctx context.Context, origin loop.Checkpoint) 
 	if err != nil {
 		return err
 	}
-	// The lock makes a loop that starts at the same time wait until this snapshot is made, so that the other loop can
-	// reuse it.
+	// If two loops start at the same time, the lock makes one wait, so that it can reuse the other's set-up snapshot.
 	lock, err := s.lock(ctx)
 	if err != nil {
 		return err
@@ -85,8 +85,8 @@ func (all *setUps) chooseForOrigin(ctx context.Context, origin loop.Checkpoint) 
 	if err := all.make(ctx, origin, &made, true); err != nil {
 		return err
 	}
-	// If the dependencies failed to install, the snapshot was named after the loop instead of the key. Such a snapshot
-	// is not recorded for reuse, so the next loop makes a new one.
+	// The snapshot is recorded for other loops to reuse only if the dependencies were installed. If their install
+	// failed, made.Snapshot has been changed to the loop's id.
 	if made.Snapshot == key {
 		if err := s.state.save(setUpRecord(key), made); err != nil {
 			return err
@@ -97,10 +97,11 @@ func (all *setUps) chooseForOrigin(ctx context.Context, origin loop.Checkpoint) 
 
 func setUpRecord(snapshot string) string { return "setup-" + snapshot + ".json" }
 
-// get returns the loop's set-up snapshot, and makes it if it does not exist. If a resumed loop has lost its earlier
-// snapshot, an agent may have changed the set-up scripts since then. So the scripts do not get the usual access to all
-// public hosts, but may download from the hosts that the earlier set-up used. No other loop reuses a snapshot that get
+// get returns the loop's set-up snapshot, and makes it if it does not exist. No other loop reuses a snapshot that get
 // has made.
+//
+// If the loop had a snapshot before, an agent may have changed the set-up scripts since. So the scripts may then
+// download only from the hosts that they used the first time, instead of from all public hosts.
 func (all *setUps) get(ctx context.Context) (setUp, error) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
@@ -165,8 +166,8 @@ func (all *setUps) key(ctx context.Context, origin loop.Checkpoint) (string, err
 	if err != nil {
 		return "", err
 	}
-	// A script is part of the key if its name appears in the set-up command or in a devcontainer's JSON file. Those
-	// texts are collected in `naming`.
+	// A change to a script that the set-up runs must lead to a new snapshot. To find such scripts, ralph looks for
+	// their names in the set-up command and in the devcontainer's JSON files.
 	naming := s.Contract.Parallel.Setup
 	for name, file := range protected {
 		if path.Ext(name) == ".json" && strings.Contains(name, "devcontainer") {
@@ -194,8 +195,8 @@ func (all *setUps) key(ctx context.Context, origin loop.Checkpoint) (string, err
 		settings.Network, settings.AllowHosts, settings.Bind, r.sandbox.host().namedVariables()), nil
 }
 
-// isCopied reports whether the named file of the project is copied into a sidecar, as a database's init scripts are. It
-// ignores a copy of the whole project.
+// isCopied reports whether the named file of the project is copied into a sidecar, as a database's init scripts are. A
+// sidecar's copy of the whole project does not count.
 func isCopied(name string, sidecars []devcontainer.Service) bool {
 	holds := func(c devcontainer.Copy) bool { return c.Source != "." && folder.Within(name, c.Source) }
 	return slices.ContainsFunc(sidecars, func(s devcontainer.Service) bool {
@@ -258,8 +259,8 @@ func (all *setUps) make(ctx context.Context, origin loop.Checkpoint, made *setUp
 	own := m.box.session.instance
 	made.ImageKey, made.Probed = all.imageKey, m.box.session.probed
 	made.Env = slices.Concat(own.Env, own.Config.ExecEnv(made.Probed, own.Env, r.sandbox.options.LookupEnv))
-	// The current branch is deleted before the snapshot is saved. Otherwise a worker's container would report it as a
-	// branch that the worker's agent has made.
+	// The container's current git branch is deleted before the snapshot is saved. Otherwise every container that starts
+	// from the snapshot would have the branch, and ralph would think that an agent had made it.
 	if err := m.git.script(ctx, nil, nil, gitPrelude+"git update-ref -d HEAD"); err != nil {
 		return err
 	}
@@ -302,7 +303,8 @@ func startBare(ctx context.Context, m *machine, packages []string) error {
 	return m.update(ctx)
 }
 
-// install runs the devcontainer's lifecycle commands, installs the dependencies, and tries git's hooks.
+// install runs the devcontainer's lifecycle commands, and installs the project's dependencies. It then checks whether
+// git's hooks need a program that the container lacks.
 func install(ctx context.Context, m *machine, s loop.State, origin loop.Checkpoint, made *setUp) error {
 	if err := m.box.session.runCreateHooks(ctx); err != nil {
 		return err
@@ -336,8 +338,8 @@ func install(ctx context.Context, m *machine, s loop.State, origin loop.Checkpoi
 	return context.Cause(ctx)
 }
 
-// forgetUnused removes the snapshots that neither this loop nor any live loop starts from. A set-up that was made only
-// for this loop is removed once the loop has completed.
+// forgetUnused removes the snapshots that neither this loop nor any live loop uses. If this loop has completed, and no
+// other loop can reuse its set-up snapshot, that is removed too.
 func (all *setUps) forgetUnused(ctx context.Context) {
 	r, s := all.run, all.run.sandbox
 	if all.current == nil {
@@ -350,8 +352,8 @@ func (all *setUps) forgetUnused(ctx context.Context) {
 	for _, live := range r.loop.Project.Live() {
 		theirs, _ := s.leases().get(live.ID)
 		if live.Contract.Sandboxed && theirs.SetUp.Snapshot == "" {
-			// That loop is still making its set-up snapshot, whose name is not known yet. Any snapshot could be that
-			// one, so none is removed.
+			// A live loop has not yet recorded the name of its set-up snapshot. Any snapshot could be that loop's, so
+			// none is removed.
 			return
 		}
 		needed = append(needed, theirs.SetUp.Snapshot, live.ID+warmSuffix)

@@ -14,7 +14,8 @@ import (
 type sharedBox struct {
 	box       box
 	container *container
-	// mu lets only one program run at a time, since lifecycle scripts are started from several goroutines.
+	// mu lets only one program run in the container at a time. It is needed because the loop's lifecycle scripts are
+	// started from several goroutines.
 	mu sync.Mutex
 }
 
@@ -54,9 +55,9 @@ func (b *sharedBox) Run(ctx context.Context, command proc.Command) (exit proc.Ex
 	return exit, err
 }
 
-// guarded calls `run` to run a program in the container. It then undoes any change to guarded files, such as git's
-// hooks, that would make the host run the container's code. That cannot wait, because the host runs git in the folder
-// next.
+// guarded calls `run` to run a program in the container. It then undoes any change that would make the host run the
+// container's code, such as a new git hook. It does so after every program, because the host may run git in the
+// project's folder next.
 func (b *sharedBox) guarded(ctx context.Context, run func() error) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()

@@ -145,7 +145,7 @@ func (s *session) attach(ctx context.Context, c Command, secrets []string) (int,
 	}
 	code, err := s.link.Run(ctx, command)
 	if errors.Is(err, syscall.EPIPE) {
-		// Whoever read the output has stopped reading, which is no error.
+		// The program that was reading the command's output, such as `head`, has closed the pipe. That is not an error.
 		return code, nil
 	} else if errors.Is(err, link.ErrBroken) {
 		// The container is stopped, because the command's processes may still be running. They could otherwise change

@@ -143,7 +143,8 @@ func (k *sidecarKeeper) start(ctx context.Context, service devcontainer.Service,
 // errPortsClosed says that a sidecar is running and healthy, but not listening yet.
 var errPortsClosed = errors.New("none of its ports is open")
 
-// await waits until a sidecar is ready. It ignores a health check's interval, which would only cost time.
+// await polls a sidecar until it is ready. It polls at its own pace, and does not wait for the interval that the
+// sidecar's health check names.
 func (k *sidecarKeeper) await(ctx context.Context, service devcontainer.Service) error {
 	deadline := time.Now().Add(service.Timeout)
 	for pause := firstPause; ; pause = min(pause*5/4, longestPause) {

@@ -20,7 +20,8 @@ import (
 const (
 	defaultPIDs = 8192
 	hostname    = "ralph-sandbox"
-	// cloneSuffix ends the name of the volume in which an earlier release kept a loop's clone.
+	// cloneSuffix ends the name of a volume that holds a loop's clone of the project. Only older versions of ralph made
+	// such volumes.
 	cloneSuffix = "-clone"
 	// insideSSH is where --share ssh mounts the host's ~/.ssh.
 	insideSSH = "/var/ralph/ssh"
@@ -35,8 +36,8 @@ func (c *container) key(imageKey string) string {
 			present = append(present, err == nil)
 		}
 	}
-	// The network mode is part of the key, so a change of mode makes a new container. Otherwise a process could use the
-	// proxy of a shell that was started in the same container with more network access.
+	// A change of network mode changes the key, and so makes a new container. If shells with different modes shared a
+	// container, a process in one could use the other's proxy to get more network access.
 	settings := c.sandbox.settings
 	return digest(imageKey, c.bind, present, settings.Network, settings.Mounts,
 		settings.Memory, settings.CPUs, settings.PIDs,
@@ -197,7 +198,8 @@ func (c *container) mounts(ctx context.Context) ([]devcontainer.Mount, error) {
 
 	project := c.sandbox.options.Project
 	add(devcontainer.MountBind, project, config.Workspace, false)
-	// The .git folder is a mount of its own, so that it cannot be renamed to get around its read-only parts.
+	// The .git folder is mounted separately, because a mount point cannot be renamed. Otherwise the container could
+	// swap in a new .git, and so get around the read-only mounts of git's config and hooks.
 	if info, err := os.Lstat(filepath.Join(project, ".git")); err == nil && info.IsDir() {
 		add(devcontainer.MountBind, filepath.Join(project, ".git"), path.Join(config.Workspace, ".git"), false)
 	} else if common := guard.CommonDir(project); common != "" {
@@ -219,10 +221,12 @@ func (c *container) mounts(ctx context.Context) ([]devcontainer.Mount, error) {
 	return mounts, nil
 }
 
-// unshared returns the devcontainer's mounts that a loop's container may have. It drops any mount that overlaps the
-// workspace, and most volumes, because through them an agent could change the files of the gates, another project or
-// the user. Two kinds of volume stay. A volume that is shared with a sidecar is kept. A volume under /var/lib is
-// replaced by a new one, because a daemon's data may need a real file system.
+// unshared returns the devcontainer's mounts that a loop's container may have. It drops mounts that overlap the
+// workspace. It also drops volumes, because through them an agent could change the files of the gates, another project
+// or the user.
+//
+// There are two exceptions for volumes. One that is shared with a sidecar is kept. One under /var/lib is replaced by a
+// new volume, because a daemon's data may need a real file system.
 func unshared(c devcontainer.Container) []devcontainer.Mount {
 	var kept []devcontainer.Mount
 	for _, mount := range c.Mounts {

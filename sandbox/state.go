@@ -63,8 +63,8 @@ func (dir stateDir) presenceIn(role string) presence {
 // process that uses the thing holds the lock in shared mode.
 type presence struct{ *flock.Flock }
 
-// alone reports whether no other process holds the lock. It first releases this process's own hold, and does not take
-// it again. The caller must hold another lock that keeps other processes from taking this one meanwhile.
+// alone releases this process's shared lock, and reports whether no other process holds the lock. The caller must keep
+// other processes from taking the lock meanwhile, by holding a second lock.
 func (p presence) alone() bool {
 	_ = p.Unlock()
 	alone, _ := p.TryLock()

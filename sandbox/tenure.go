@@ -62,8 +62,8 @@ func (m *machine) rest() {
 	}
 }
 
-// wake marks a disposable container as busy. If the container has gone while it was not held and had no unfetched work,
-// wake forgets it, so that a new one is started.
+// wake marks a disposable container as busy before it is used. If the container has vanished while idle, wake forgets
+// it, so that a new one is started.
 func (m *machine) wake(ctx context.Context) {
 	if !m.run.isDisposable || m.box.session == nil {
 		return
@@ -91,16 +91,15 @@ func (m *machine) isLost(err error) bool {
 		(errors.Is(err, link.ErrBroken) || m.box.session != nil && m.box.session.link.IsBroken())
 }
 
-// fault handles an error that the container itself has caused. The loss of a disposable container normally ends only
-// the current turn or step. It ends the loop if it keeps happening, or if a gate's step cannot be done again. Any other
-// error goes to [box.fault], which ends the loop.
+// fault handles a failure of the container. If a disposable container, such as a pod, has vanished, that normally ends
+// only the current turn or step. Repeated losses, and all other failures, stop the loop.
 func (m *machine) fault(ctx context.Context, err error) error {
 	lost, isLost := errors.AsType[*workspace.LostError](m.unlessLost(ctx, err))
 	if !isLost {
 		return m.box.fault(ctx, err)
 	}
-	// Abandon ends the current [workspace.Attempt], so that its step is done again. If there is no attempt, a gate that
-	// could not run would be taken as failed, so the whole loop stops instead.
+	// Abandon ends the current [workspace.Attempt], so that its step runs again. If a gate has lost its container
+	// outside any attempt, the whole loop stops instead, so that the gate does not count as red.
 	if !workspace.Abandon(ctx, lost) && !m.box.hasAgent {
 		return m.box.fault(ctx, link.ErrBroken)
 	}

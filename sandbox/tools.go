@@ -117,8 +117,8 @@ func (t *toolServer) setTurn(turn *toolTurn) {
 	t.turn = turn
 }
 
-// join returns the current turn, or nil if no agent is running. It adds one to turn.calls, so the caller must call
-// turn.calls.Done.
+// join returns the current run of an agent, or nil if no agent is running. If the result is not nil, the caller must
+// call its calls.Done when the agent's ralph command has ended.
 func (t *toolServer) join() *toolTurn {
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -17,8 +17,9 @@ import (
 	"ralph/sandbox/internal/proxy"
 )
 
-// These are the paths at which a container's system keeps its trusted certificate authorities. The bundle holds them
-// all. The anchor holds those that ralph adds, in the folder from which the system's tools rebuild the bundle.
+// These are the files in which a container's system keeps its trusted certificate authorities. systemBundle holds them
+// all. systemAnchor holds only those that ralph adds, and is in the folder from which the system's tools rebuild
+// systemBundle.
 const (
 	systemBundle = "/etc/ssl/certs/ca-certificates.crt"
 	systemAnchor = "/usr/local/share/ca-certificates/ralph-proxy.crt"
@@ -51,9 +52,9 @@ type trustStore struct {
 	current *proxy.Authority
 }
 
-// javaScript is a shell script that adds the certificate $ca, unless that is empty, to the key store of the Java on the
-// PATH. It does so only if the current user owns that Java and it is not below one of $mounts, because root must not
-// run a program that an agent could have written.
+// javaScript is a shell script that makes the Java on the PATH trust the certificate $ca, unless $ca is empty. It skips
+// a Java that belongs to another user or is below one of the folders in $mounts, because root must not run a program
+// that an agent could have written.
 const javaScript = `
 if [ -n "$ca" ] && tool=$(command -v keytool) && tool=$(readlink -f "$tool") && [ -O "$tool" ] &&
 	(for mount in $mounts; do case $tool in "$mount"/*) exit 1 ;; esac; done) &&
@@ -61,14 +62,14 @@ if [ -n "$ca" ] && tool=$(command -v keytool) && tool=$(readlink -f "$tool") && 
 then echo java; fi
 `
 
-// ownScript is a shell script that runs as the container's user. It first tries to add a certificate to Java's key
-// store, by running [javaScript] with its first three arguments. Then it prints the certificate files that the
-// remaining arguments name.
+// ownScript is a shell script that runs as the container's user. It tries to make Java trust a certificate, and then
+// prints some certificate files. Its first three arguments are the variables of [javaScript], and the rest name the
+// files.
 const ownScript = `ca=$1 alias=$2 mounts=$3; shift 3` + javaScript + `
 for file; do [ "$file" -ef ` + systemBundle + ` ] || cat "$file" 2>/dev/null || true; echo; done`
 
-// systemScript adds the certificates on its stdin to those that the system trusts, and removes the ones that it added
-// at an earlier start. It edits the bundle files directly, because the system's tools take a second.
+// systemScript adds the certificates on its stdin to those that the container's system trusts, in place of any that it
+// added earlier. It edits the system's certificate files directly, because the system's own tools for that are slow.
 const systemScript = `ca=$1 alias=$2 mounts=$3
 PATH=/usr/sbin:/usr/bin:/sbin:/bin
 umask 022
@@ -92,8 +93,8 @@ const resolverScript = `{ echo 'nameserver ` + NameServer + `' >/etc/resolv.conf
 // privateScript writes the system's trusted certificates, followed by the certificates on its stdin, to the file $1.
 const privateScript = `{ cat ` + systemBundle + ` ` + otherBundles + ` 2>/dev/null || true; echo; cat; } >"$1"`
 
-// authority returns the certificate authority that the container trusts. A shell that joins a running container has
-// made none, so it loads the saved one on the first call.
+// authority returns the proxy's certificate authority, which the container trusts. If a shell has joined a container
+// that was already running, the first call loads the authority from the sandbox's state folder.
 func (t *trustStore) authority() (*proxy.Authority, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -113,9 +114,8 @@ func (t *trustStore) authority() (*proxy.Authority, error) {
 	return stored, nil
 }
 
-// renew makes a new certificate authority for the proxy. If the proxy may decrypt any of the container's connections,
-// renew then calls install, which makes the container's programs trust that authority. Call renew after each start of
-// the container.
+// renew makes a new certificate authority for the proxy, and must be called after each start of the container. If the
+// proxy may decrypt any connections, renew also makes the container's programs trust the new authority.
 func (t *trustStore) renew(ctx context.Context) error {
 	authority, err := proxy.NewAuthority()
 	if err != nil {
@@ -154,8 +154,8 @@ func (t *trustStore) install(ctx context.Context) error {
 	alias := "ralph-" + digest(authority.Certificate)
 	java := []string{string(authority.PEM()), alias, strings.Join(t.hostFolders(), " ")}
 	if !t.session.instance.isConfined() {
-		// The empty certificate makes the script leave Java alone. This container has no file system of its own, so the
-		// Java may be the host's, which must not be changed.
+		// The container has no file system of its own, so its Java may be the host's, which must not be changed. An
+		// empty certificate argument tells ownScript to leave Java alone.
 		java[0] = ""
 	}
 	printed, err := t.session.script(ctx, nil, ownScript, append(java, t.ownAuthorities()...)...)
@@ -207,8 +207,9 @@ func (t *trustStore) variables() (env []string) {
 	for name := range strings.FieldsSeq(bundleVariables) {
 		env = append(env, name+"="+bundle)
 	}
-	// These variables normally name the small file with ralph's certificate, because Node starts slowly with a whole
-	// bundle. A variable names the bundle only if the image or the user has already set it to the system's bundle.
+	// Variables such as NODE_EXTRA_CA_CERTS get a small file with only the certificates that ralph adds, because Node
+	// starts slowly with a large file. They get the file of all trusted certificates only if the image or the user has
+	// set them to systemBundle.
 	own := slices.Concat(t.session.instance.Env, t.session.env())
 	for name := range strings.FieldsSeq(anchorVariables) {
 		if slices.Contains(own, name+"="+systemBundle) {

@@ -8,11 +8,11 @@ import (
 // warmSuffix is added to a loop's id to name the snapshot that KeepCaches saves.
 const warmSuffix = "-warm"
 
-// warmth is a snapshot of the gates' container after the baseline. It has the build caches that the set-up lacks, so a
-// new container for the gates or the critic does not start cold. No agent's code has run in it.
+// warmth holds a snapshot of the gates' container, taken after the baseline and before any agent's code has run there.
+// New containers for the gates or the critic start from it, to get its build caches.
 type warmth struct {
-	// saving is held while the snapshot is being made. Meanwhile, no container for checks may be used, and no container
-	// may be closed.
+	// saving is locked while the snapshot of the gates' container is being saved. During that time, containers for
+	// checks must not be used, and no container may be closed.
 	saving   sync.Mutex
 	snapshot string
 }
@@ -36,7 +36,8 @@ func (r *Run) KeepCaches(ctx context.Context) {
 		r.warm.saving.Lock()
 		go func() {
 			defer r.warm.saving.Unlock()
-			// An error is ignored. Without the snapshot, later containers still work, but start with empty caches.
+			// If saving the snapshot fails, the error is ignored. New containers for checks then start with empty build
+			// caches.
 			name := r.loop.ID + warmSuffix
 			if err := r.sandbox.driver.Save(context.WithoutCancel(ctx), m.box.name, name); err == nil {
 				r.warm.snapshot = name

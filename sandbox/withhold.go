@@ -11,9 +11,9 @@ import (
 	"ralph/loop/store"
 )
 
-// withheld lists the protected files that no container of the loop gets. Those are the files that git ignores and the
-// local settings, since either may hold a secret. The prompts and scripts in .ralph and .github/hooks are not withheld.
-// With --bind the project's folder is mounted, so the list is empty.
+// withheld lists the protected files that are kept out of the loop's containers because they may hold secrets. These
+// are ralph's local settings, and the git-ignored files that are not in .ralph or .github/hooks. With --bind the whole
+// project is mounted, so the list is empty.
 func (r *Run) withheld(ctx context.Context) ([]string, error) {
 	s, err := r.loop.State()
 	if err != nil || r.shared != nil {

@@ -10,12 +10,13 @@ import (
 	"ralph/sandbox/internal/guard"
 )
 
-// watched records the files in a mounted work tree that the host would run or obey, such as git's hooks, as they were
-// when the first session began.
+// watched records the state of a mounted work tree's sensitive files, such as git's hooks, before a container could
+// change them. All sessions that are open at the same time share one record.
 type watched struct {
 	Snapshot guard.Snapshot
 	Extra    []string
-	// Open is true until the last session has checked the files, so it stays true if ralph is killed.
+	// Open says that the work tree must still be checked for dangerous changes. The last session to end clears it after
+	// that check, so it stays true if ralph is killed.
 	Open bool
 }
 
@@ -31,8 +32,8 @@ func (c *container) guard(ctx context.Context) guard.Guard {
 func (c *container) watchWorkTree(ctx context.Context, s *session) error {
 	ctx = context.WithoutCancel(ctx)
 	present := s.sandbox.state.presenceIn("worktree")
-	// update undoes any dangerous changes, applies `change` to the record that all sessions share, and saves the
-	// record. It takes a separate lock, because the sandbox's main lock may be held for a whole build.
+	// update undoes any dangerous changes to the work tree. It then calls `change` on the record in worktree.json, and
+	// saves the record. It takes its own lock, because the sandbox's main lock may be held for a whole image build.
 	update := func(change func(w *watched) error) error {
 		lock := flock.New(s.sandbox.state.path("worktree.lock"))
 		defer func() { _ = lock.Unlock() }()

@@ -26,7 +26,7 @@ type Spec struct {
 	Mounts                 []devcontainer.Mount
 	// VolumeLabels go on each volume that the mounts create.
 	VolumeLabels map[string]string
-	// Terminal gives the first process a terminal and an input that stays open.
+	// Terminal gives the container's main process a terminal, and keeps its stdin open.
 	Terminal bool
 	// NoCheck keeps the engine from running the image's health check.
 	NoCheck bool

@@ -112,7 +112,7 @@ type Info struct {
 	Limits, NoCPULimit bool
 }
 
-// Info asks the engine about itself.
+// Info returns the engine's version, resources and capabilities.
 func (e *Engine) Info(ctx context.Context) (Info, error) {
 	info, err := e.api.Info(ctx)
 	if err != nil {

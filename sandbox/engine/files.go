@@ -27,8 +27,8 @@ func (e *Engine) Pack(ctx context.Context, id, dir string, archive io.Writer) er
 	return failure("copy "+dir+" out of the container", err)
 }
 
-// copyBelow copies a tar archive, and adds the parameter `folder` as a prefix to each name that starts with a slash.
-// Podman gives such names to the files of a volume.
+// copyBelow copies a tar archive, and puts `folder` in front of each absolute file name in it. Podman uses absolute
+// names when it archives a volume.
 func copyBelow(to *tar.Writer, from *tar.Reader, folder string) error {
 	for {
 		header, err := from.Next()

@@ -12,7 +12,8 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 )
 
-// These are the calls from BuildKit that a session answers. BuildKit treats any other call as having found nothing.
+// These are the gRPC methods that ralph answers when BuildKit calls it during a build. BuildKit takes the reply to any
+// other method to mean "not found".
 const (
 	callHealth      = "/grpc.health.v1.Health/Check"
 	callCredentials = "/moby.filesync.v1.Auth/Credentials"

@@ -102,7 +102,7 @@ func (l *Local) Up(ctx context.Context, spec sandbox.Spec) (sandbox.Instance, er
 	}, nil
 }
 
-// process is the stdio of the container's end of a link.
+// process is a running `ralph sandbox serve`. Reads come from its stdout, and writes go to its stdin.
 type process struct {
 	io.Reader
 	io.WriteCloser

@@ -25,14 +25,14 @@ import (
 // Request says what to pack. Its paths are absolute.
 type Request struct {
 	Root string
-	// Since is the path of a file that was created before the first change. Files that have changed since then are
-	// packed.
+	// Since is the path of a file that serves as a time stamp. Only the files that have changed since it was created
+	// are packed.
 	Since string
 	// Skip lists the files and folders to leave out.
 	Skip []string
 }
 
-// Serve reads a request as JSON, and answers with the archive.
+// Serve reads a [Request] as JSON from stdin, and writes an archive of the changed files to stdout.
 func Serve(stdin io.Reader, stdout io.Writer) error {
 	var request Request
 	if err := json.NewDecoder(stdin).Decode(&request); err != nil {
@@ -209,8 +209,8 @@ func write(root string, header *tar.Header, content io.Reader) error {
 		err = os.MkdirAll(filepath.Dir(path), 0o755)
 	case old.IsDir() && header.Typeflag == tar.TypeDir:
 		return nil
-	// An error from Remove is ignored here. A file that is a mount point, or is in another user's folder, cannot be
-	// removed, so it is overwritten in place.
+	// If the old file cannot be removed, it is overwritten in place. That happens if it is a mount point, or is in
+	// another user's folder.
 	case old.Mode().IsRegular() && header.Typeflag == tar.TypeReg:
 		_ = os.Remove(path)
 	default:

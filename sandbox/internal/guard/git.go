@@ -49,7 +49,7 @@ func harmlessEdit(ctx context.Context, before, after []byte) bool {
 func HooksPath(ctx context.Context, project string) []string {
 	content, _ := os.ReadFile(filepath.Join(project, ".git", "config"))
 	if !bytes.Contains(bytes.ToLower(content), []byte("hookspath")) {
-		// Most projects have no such setting, so git need not run.
+		// Most projects do not set core.hooksPath, so this saves running git to parse the config.
 		return nil
 	}
 	all, _ := settings(ctx, content)

@@ -1,9 +1,9 @@
-// Package guard keeps a container that shares the work tree from leaving anything there that the host's git, ralph,
-// agent CLI or editor would run.
+// Package guard protects the host from a container that has the project's work tree mounted. It guards the files that
+// the host's git, ralph, agent CLI or editor would run, such as git's hooks.
 //
-// The guarded files that exist are mounted read-only. That does not cover a file that is created later, and Linux drops
-// the mount of a file that the host replaces, as git does with its config. So the same paths are also compared
-// afterwards, and any change is undone, except for harmless edits that everyday git commands make.
+// Guarded files that exist are mounted read-only. That is not enough, because the container can create new ones, and
+// because Linux drops the mount of a file that the host replaces, as git does with its config. So the guarded paths are
+// also checked afterwards. Any change is undone, except for harmless edits that everyday git commands make.
 package guard
 
 import (
@@ -86,7 +86,7 @@ func (f file) equal(other file) bool {
 		f.Stamp == other.Stamp && bytes.Equal(f.Content, other.Content)
 }
 
-// Snapshot holds the guarded paths as they were at a moment when only the user had written them.
+// Snapshot records the content of the guarded paths before a container has had a chance to change them.
 type Snapshot struct {
 	Places []Copy
 	// Nested lists the nested repositories, such as submodules, that git's index records. Index is the result of
@@ -95,14 +95,14 @@ type Snapshot struct {
 	Index  string
 }
 
-// Copy records one guarded file or folder. Files holds the files at and below Place, by their paths relative to Place.
+// Copy records the content of the guarded file or folder at Place. The keys of Files are paths relative to Place.
 type Copy struct {
 	Place place
 	Files map[string]file
 }
 
-// Take records the current state of the guarded paths. The parameter `earlier` is a previous result of Take, and may be
-// zero. If `earlier` had no nested repositories and git's index has not changed, Take does not search for them again.
+// Take records the current state of the guarded paths. The parameter `earlier` is the previous Snapshot, or the zero
+// value. It lets Take skip the search for nested repositories, if there were none and git's index has not changed.
 func (g Guard) Take(ctx context.Context, earlier Snapshot) Snapshot {
 	s := Snapshot{Nested: earlier.Nested, Index: g.indexStamp()}
 	if s.Index == "" || s.Index != earlier.Index || len(s.Nested) > 0 {
@@ -114,7 +114,7 @@ func (g Guard) Take(ctx context.Context, earlier Snapshot) Snapshot {
 	return s
 }
 
-// places returns the guarded places that exist.
+// places returns the guarded files and folders that exist, including those of the given nested repositories.
 func (g Guard) places(nested []string) []place {
 	all := append(g.fixed(), links(place{g.Project, ".ralph"}, linkDepth)...)
 	for _, dir := range nested {
@@ -198,8 +198,8 @@ func (g Guard) Disarm(ctx context.Context, s Snapshot, mounts Mounts) ([]Disarme
 			}
 		}
 	}
-	// The known paths are restored first. Looking for new nested repositories runs git, which is safe only once git's
-	// config is the user's own again.
+	// The paths that the snapshot already covers are restored before ralph looks for new nested repositories. That
+	// search runs git, which is safe only after git's config has been restored.
 	check(s.Nested)
 	if s.Index == "" || s.Index != g.indexStamp() || len(s.Nested) > 0 {
 		check(slices.DeleteFunc(g.nested(ctx), func(dir string) bool { return slices.Contains(s.Nested, dir) }))
@@ -223,8 +223,9 @@ func harmlessAt(ctx context.Context, p place, before, after map[string]file) boo
 	return false
 }
 
-// putBack renames the file or folder at p, whose files are `now`, and restores the files of `before` in its place. A
-// file whose content was not recorded, such as a very large one, is moved back only if it has not changed.
+// putBack undoes the changes to the guarded file or folder at p. It moves the changed version aside, and restores the
+// files that `before` records. If a file's content was not recorded, for example because of its size, the file is
+// restored only if `now` shows it unchanged.
 func putBack(p place, before, now map[string]file) (Disarmed, error) {
 	undone := Disarmed{Path: p.String()}
 	root, err := os.OpenRoot(p.Root)

@@ -11,7 +11,8 @@ import (
 	"ralph/loop/agent"
 )
 
-// inTree returns the files that ralph, git, an agent CLI or an editor runs or obeys when it is started in a project.
+// inTree returns the paths in a work tree that can make the host run code, because ralph, git, an agent CLI or an
+// editor reads them.
 func inTree() []string {
 	names := []string{
 		".devcontainer", ".devcontainer.json",
@@ -39,8 +40,8 @@ func (p place) String() string { return filepath.Join(p.Root, p.Path) }
 
 func (p place) join(name string) place { return place{p.Root, path.Join(p.Path, name)} }
 
-// real returns p and its file information. If a part of p's path is a symlink, it returns the first such link instead.
-// The information is nil if the path does not exist.
+// real returns p and its file information, which is nil if p does not exist. If p's path leads through a symlink, real
+// returns that symlink and its information instead.
 func (p place) real() (place, fs.FileInfo) {
 	at := place{Root: p.Root}
 	var info fs.FileInfo
@@ -73,8 +74,9 @@ func (p place) children() []place {
 	return places
 }
 
-// CommonDir returns the repository's git folder if the project is a linked work tree, and otherwise "". The repository
-// must point back to the work tree. Without that check, a container could get any folder mounted.
+// CommonDir returns the main repository's git folder if the project is a linked work tree, and otherwise "". It checks
+// that the repository lists the project as one of its work trees. Otherwise a container could edit the project's .git
+// file to get any host folder mounted.
 func CommonDir(project string) string {
 	pointer, _ := os.ReadFile(filepath.Join(project, ".git"))
 	own, ok := strings.CutPrefix(strings.TrimSpace(string(pointer)), "gitdir: ")
@@ -103,8 +105,8 @@ func (g Guard) fixed() []place {
 	return places
 }
 
-// ofRepository returns the paths to guard for one repository. The parameter `git` is the repository's .git. If that is
-// a file which points to the real git folder, only that file is returned.
+// ofRepository returns the paths to guard for the repository whose .git is at the given place. If .git is a file
+// instead of a folder, only that file is returned.
 func ofRepository(git place, depth int) []place {
 	if !git.isDir() {
 		return []place{git}

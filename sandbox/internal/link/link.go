@@ -80,7 +80,7 @@ func Open(stdio io.ReadWriteCloser) (*Link, error) {
 	return l, nil
 }
 
-// Close ends the link. It does not wait for the container's end.
+// Close ends the link. It does not wait for the ralph process in the container to exit.
 func (l *Link) Close() { _ = l.conn.Close() }
 
 // IsBroken reports whether the link is known to have ended.
@@ -152,7 +152,7 @@ func (l *Link) open(kind string, data []byte) (ssh.Channel, <-chan *ssh.Request,
 // Size is the size of a terminal.
 type Size struct{ Rows, Cols uint16 }
 
-// Command is a process in the container.
+// Command describes a program to run in the container.
 type Command struct {
 	Argv []string
 	Dir  string
@@ -160,8 +160,8 @@ type Command struct {
 	Env []string
 	// Terminal gives the command a terminal of this size, unless it is nil. All output then goes to Stdout.
 	Terminal *Size
-	// Contain says that the command's descendants are killed when it ends, except those that the user may not kill,
-	// such as root's. Otherwise any daemon that it has started keeps running.
+	// Contain says that any processes which the command leaves running are killed when it ends. Processes that the
+	// container's user may not kill, such as root's, keep running.
 	Contain bool
 
 	Stdin          io.Reader   `json:"-"`

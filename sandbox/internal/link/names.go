@@ -2,8 +2,8 @@ package link
 
 import "golang.org/x/crypto/ssh"
 
-// Names serves the programs that ignore proxy settings. The container's end answers their DNS queries with loopback
-// addresses, and carries the connections to those addresses over the link.
+// Names holds the host's callbacks for programs in the container that ignore the proxy settings. The ralph in the
+// container answers their DNS queries with loopback addresses, and forwards connections to those addresses to the host.
 type Names struct {
 	// Ports returns the ports at which a host name may be reached. If it returns none, the DNS reply says that the name
 	// does not exist.
@@ -41,8 +41,7 @@ func (l *Link) answer(requests <-chan *ssh.Request) {
 	}
 }
 
-// handler returns the function that serves a connection which the container has handed over, or nil if there is no such
-// function.
+// handler returns the function that serves a new connection from the container, or nil if none is registered for it.
 func (l *Link) handler(offer ssh.NewChannel) func(Stream) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

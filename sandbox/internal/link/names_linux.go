@@ -17,9 +17,9 @@ import (
 )
 
 const (
-	// doorTime is how long the resolver keeps listening on a name's port after a lookup or a connection. Meanwhile, no
-	// server in the container can bind that port on all addresses. The time is longer than programs cache a DNS answer,
-	// which is 30 seconds for Java and 60 for curl.
+	// doorTime is how long the resolver keeps listening for connections to a host name after the last lookup or
+	// connection. It is longer than programs cache a DNS answer, which is 30 seconds for Java and 60 for curl. While
+	// the resolver listens on a port, no server in the container can bind that port on all addresses.
 	doorTime = 70 * time.Second
 	// takeOverEvery is how often a link tries to bind the resolver's address while another link has it.
 	takeOverEvery = 50 * time.Millisecond
@@ -59,8 +59,8 @@ func serveNames(conn ssh.Conn, address string, ended <-chan struct{}) {
 		r := &resolver{conn: conn, owners: map[netip.Addr]string{}, doors: map[netip.AddrPort]*door{}}
 		go r.serve(socket)
 		<-ended
-		// The TCP listeners are closed before the DNS socket, because another link may take over the socket at once,
-		// and will need their ports.
+		// The TCP listeners are closed first. As soon as the DNS socket is closed, another link's resolver may take
+		// over, and it needs the same TCP ports.
 		r.closeDoors()
 		_ = socket.Close()
 	}()
@@ -84,8 +84,8 @@ func (r *resolver) serve(socket net.PacketConn) {
 	}
 }
 
-// reply returns the answer to a DNS query, with IPv4 addresses only. The answer has a TTL of zero, because the resolver
-// listens on a name's ports only for a while after each lookup.
+// reply returns the answer to a DNS query, with IPv4 addresses only. The answer has a TTL of zero so that it is not
+// cached, because its address accepts connections only for a limited time (doorTime).
 func (r *resolver) reply(query dnsmessage.Message) dnsmessage.Message {
 	question := query.Questions[0]
 	reply := dnsmessage.Message{Questions: query.Questions, Header: dnsmessage.Header{
@@ -161,7 +161,7 @@ func newDoor(listener net.Listener) *door {
 // must hold the resolver's lock.
 func (d *door) keepOpen() bool {
 	if !d.timer.Stop() {
-		// The timer has fired, but may not have closed the listener yet.
+		// The listener is closed here too, because the timer that has fired may not have closed it yet.
 		_ = d.listener.Close()
 		return false
 	}

@@ -23,8 +23,9 @@ import (
 // maxBuffered is the most bytes that the buffer of a pipe or a terminal can hold.
 const maxBuffered = 1 << 20
 
-// family keeps track of the commands that this process has started. This process also adopts orphaned processes. So any
-// other child of it was left behind by a command, and is killed when a command with Contain ends.
+// family keeps track of the commands that this process has started. This process adopts orphans, so any child that it
+// did not start is one that a command has left behind. Such children are killed when a command with [Command.Contain]
+// ends.
 type family struct {
 	mu      sync.Mutex
 	started map[int]bool

@@ -21,8 +21,8 @@ import (
 // Pings are counted instead of timed, so that a machine that has slept does not lose its link.
 const missedPings = 8
 
-// portsToTry is how many consecutive ports are tried for a listener. Each link into a container needs its own port, so
-// this also limits the links that can have such a listener at once.
+// portsToTry is how many consecutive ports are tried to find a free one for a listener. Each link needs its own port
+// for its proxy, so this also limits how many links into one container can have a proxy.
 const portsToTry = 256
 
 // Serve is the container's end of a link. It returns when the host has gone

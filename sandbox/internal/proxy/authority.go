@@ -28,7 +28,7 @@ type Authority struct {
 	leaves sync.Map
 }
 
-// NewAuthority makes an authority that nobody trusts yet.
+// NewAuthority makes a certificate authority with a new key and a self-signed certificate.
 func NewAuthority() (*Authority, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {

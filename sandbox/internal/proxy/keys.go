@@ -13,7 +13,7 @@ const (
 	credentialQueries = "key api_key api-key apiKey access_token token"
 )
 
-// shown describes the credentials that a request carries.
+// shown describes the credentials that were found in an HTTP request to a model service.
 type shown struct {
 	// keys lists the model services whose placeholder is in the request.
 	keys []Model
@@ -47,8 +47,8 @@ func (p *Proxy) credentials(r *http.Request, models []Model) (s shown) {
 	return s
 }
 
-// issue records a token that a service with [Model.Opaque] has given out in exchange for the API key. The proxy then
-// accepts that token in later requests.
+// issue records an access token or refresh token that a model service has returned in exchange for an API key. The
+// proxy then accepts that token in later requests. This applies only to services with [Model.Opaque].
 func (p *Proxy) issue(token string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -40,8 +40,8 @@ func (l *Ledger) Take() []loop.HostUse {
 	return uses
 }
 
-// Continue adds the bytes that the loop sent to package hosts before it was resumed to the ledger's total, so that
-// MaxCounted applies to the whole loop.
+// Continue restores a resumed loop's count of the bytes that it has sent to package hosts, so that [MaxCounted] applies
+// to the whole loop.
 func (l *Ledger) Continue(earlier []loop.HostUse) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -88,9 +88,11 @@ func (l *Ledger) refused(d *Denial) bool {
 	return !known
 }
 
-// spend charges a request to a package host against MaxCounted. If the request would pass that limit, spend charges
-// nothing and returns false. The parameter `parts` holds the request's URL, header values and body. A value that was
-// sent before costs only repeatCost, so that every worker can install the same packages.
+// spend adds the size of a request to the loop's total of bytes sent to package hosts. If the total would pass
+// MaxCounted, spend adds nothing and returns false.
+//
+// The parameter `parts` holds the request's URL, header values and body. A part that was sent before counts as only
+// repeatCost bytes, so that every worker can install the same packages.
 func (l *Ledger) spend(to Rule, parts []string) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()

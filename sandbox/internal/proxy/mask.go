@@ -9,8 +9,8 @@ import (
 type masked struct {
 	from    io.Reader
 	secrets [][]byte
-	// eager says that bytes are returned at once, even if they could be the start of a secret. It is for a two-way
-	// stream, in which the client may be waiting for the last byte.
+	// eager says that Read returns bytes at once, even if they could be the start of a secret. A two-way stream needs
+	// this, because its client may be waiting for those bytes before it sends more.
 	eager bool
 	// held holds the bytes that have been read from the source but not yet returned. The field `ready` says how many of
 	// them can be returned, because they cannot be the start of a secret.

@@ -11,7 +11,8 @@ import (
 const (
 	// lastWait is how long the function that stops a meter waits for the model replies that are still arriving.
 	lastWait = 10 * time.Second
-	// orphanWait is how long a reply is read after its client has gone.
+	// orphanWait is how long the proxy keeps reading a model's reply, to count its tokens, after the client has
+	// disconnected.
 	orphanWait = 10 * time.Minute
 )
 

@@ -45,8 +45,8 @@ const (
 	modelPath = `/models/[\w.@-]+`
 )
 
-// calls matches the model calls that the proxy knows, written as a method, a space and a path relative to the service's
-// base URL. Its only capturing group matches if the call uses tokens.
+// calls matches the known calls of the model APIs, such as "POST /v1/messages". The path is relative to the service's
+// base URL. The only capturing group matches if the call uses tokens.
 var calls = lazy.Regexp(`^(?:GET ` + apiPrefix + `(?:/models|` + modelPath + `)` +
 	`|POST ` + apiPrefix + `(?:/messages/count_tokens|` + modelPath + `:countTokens` +
 	`|(/messages|/responses|/responses/compact|/chat/completions|` + modelPath + `:(?:streamG|g)enerateContent)))$`)
@@ -64,9 +64,9 @@ func (m Model) takes(r *http.Request) (takes, uses bool) {
 	return true, match[1] != ""
 }
 
-// callModel checks a request to a model service, and forwards it with the real API key in place of its placeholder. It
-// returns a Denial if the request is not allowed. If the request has no placeholder and no token that was issued for
-// one, and the user has allowed the host, it is forwarded unchecked.
+// callModel checks a request to a model service, and forwards it with the real API key in place of the placeholder. It
+// returns a Denial if the request is not allowed. A request to a host in Policy.Allowed is forwarded unchecked, unless
+// it carries a placeholder or a token that was obtained with the API key.
 func (p *Proxy) callModel(w http.ResponseWriter, r *http.Request, to Rule, at *url.URL) error {
 	policy := p.Policy()
 	shown := p.credentials(r, policy.modelsAt(to))
@@ -118,8 +118,8 @@ func (p *Proxy) callModel(w http.ResponseWriter, r *http.Request, to Rule, at *u
 }
 
 // readCall reads and checks the body of a model call, and returns the body to forward. It refuses a call whose tokens
-// could not be counted, or that would make the service connect to other hosts against the policy. It makes a streamed
-// chat completion ask for its token counts.
+// could not be counted, or that would make the service connect to other hosts against the policy. For a streamed chat
+// completion, it adds the option that makes the reply include token counts.
 func readCall(w http.ResponseWriter, r *http.Request, to Rule, policy Policy) ([]byte, error) {
 	var read bytes.Buffer
 	read.Grow(int(min(max(r.ContentLength, 0), 4<<20)) + bytes.MinRead)
@@ -156,7 +156,8 @@ func readCall(w http.ResponseWriter, r *http.Request, to Rule, policy Policy) ([
 	return body, nil
 }
 
-// reachesOut reports whether a tool makes the service itself connect to an address that the caller chooses.
+// reachesOut reports whether a tool definition in a model call would make the model service connect to an address that
+// the caller chooses. Web fetches and remote MCP servers are such tools.
 func reachesOut(tool gjson.Result) (reaches bool) {
 	tool.ForEach(func(key, value gjson.Result) bool {
 		kind := key.Str == "type" && (value.Str == "mcp" || strings.HasPrefix(value.Str, "web_fetch"))

@@ -154,8 +154,8 @@ func (s *single) Accept() (net.Conn, error) {
 func (*single) Close() error   { return nil }
 func (*single) Addr() net.Addr { return &net.UnixAddr{} }
 
-// answer forwards one request to the scheme and host of the URL `at`, if the policy allows it. Otherwise it returns the
-// reason.
+// answer forwards one HTTP request to the scheme and host of the URL `at`. If the policy refuses the request, answer
+// returns a [Denial].
 func (p *Proxy) answer(w http.ResponseWriter, r *http.Request, to Rule, at *url.URL) error {
 	switch p.Policy().way(to) {
 	case model:

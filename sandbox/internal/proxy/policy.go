@@ -19,11 +19,12 @@ type Policy struct {
 	// Allowed lists the hosts that the user has allowed. A host that is named exactly may have a private IP address. A
 	// host that only matches a wildcard may not, because someone else could own that name.
 	Allowed []Rule
-	// Services lists the hosts that an agent needs in order to use a subscription. Unless another field allows them
-	// too, they may be reached only while [Proxy.Meter] lets model calls through, and only at public IP addresses.
+	// Services lists the hosts that an agent needs in order to use a subscription. They must have public IP addresses,
+	// and may be reached only while [Proxy.Meter] allows model calls. These limits do not apply to a host that the
+	// policy allows anyway.
 	Services []Rule
-	// Downloads lists the package hosts. Unless another field allows them too, the proxy decrypts their traffic and
-	// refuses uploads, and they must have public IP addresses.
+	// Downloads lists the package hosts. They must have public IP addresses, and the proxy decrypts their traffic to
+	// refuse uploads. These limits do not apply to a host that the policy allows anyway.
 	Downloads []Rule
 	// Models lists the model services. The proxy decrypts their traffic and adds the API keys, so that the keys can
 	// stay on the host.
@@ -31,11 +32,12 @@ type Policy struct {
 	// Needless lists hosts that an agent's CLI tries to reach but does not need. If one is refused, ralph suggests no
 	// flag to allow it.
 	Needless []string
-	// Own is set if the container has a network of its own. It connects to a target through that network. The proxy
-	// uses it for any target that is not in Models, Near or Allowed, unless Via returns a proxy for that target.
+	// Own connects to a target through the container's own network, and is nil if the container has none. The proxy
+	// does not use it for a target in Models, Near or Allowed, or for one that must go through the host's proxy (see
+	// Via).
 	Own func(target string) (link.Stream, error)
-	// Near lists the host names of the container's own services. Some programs send even those connections to the
-	// proxy, which passes them back into the container. Inside connects to an address in the container.
+	// Near lists the host names of the container and its sidecars. If a program asks the proxy for one of these hosts,
+	// the proxy calls Inside, which makes the connection from inside the container.
 	Near   []string
 	Inside func(target string) (link.Stream, error)
 
@@ -48,8 +50,8 @@ type Policy struct {
 type Network interface {
 	Lookup(ctx context.Context, host string) ([]netip.Addr, error)
 	Dial(ctx context.Context, to netip.AddrPort) (net.Conn, error)
-	// Local returns the networks that the host is attached to. Their addresses
-	// may look public, as they mostly do with IPv6.
+	// Local returns the networks that the host is attached to. An address in one of them is local even if it looks
+	// public, as most IPv6 addresses do.
 	Local() ([]netip.Prefix, error)
 }
 

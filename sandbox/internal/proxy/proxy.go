@@ -42,7 +42,7 @@ type Options struct {
 type Proxy struct {
 	options    Options
 	transports func() transports
-	// checked holds the targets that may be reached through the host's own proxy.
+	// checked caches the targets that have passed the policy's check for connections through the host's own proxy.
 	checked sync.Map
 
 	mu     sync.Mutex
@@ -100,9 +100,10 @@ func (p *Proxy) Learn(ctx context.Context, work func() error) ([]string, error) 
 	return slices.Sorted(maps.Keys(l.used)), err
 }
 
-// admit makes the last check of a new tunnel, and returns a Denial if the policy does not allow it. During
-// [Proxy.Learn] it refuses nothing, and records the target unless that is in Policy.Allowed. If only Learn allows the
-// tunnel, the function `cut` is called when Learn ends.
+// admit checks a new tunnel against the current policy, and returns a Denial if it is not allowed.
+//
+// While [Proxy.Learn] runs, admit instead records each target that is not in Policy.Allowed, and lets it through. If
+// the policy would not allow the tunnel, `cut` is called to close it when Learn ends.
 func (p *Proxy) admit(to Rule, cut func()) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -118,8 +119,8 @@ func (p *Proxy) admit(to Rule, cut func()) error {
 	return nil
 }
 
-// Ports answers a container's lookup of a name: it returns the ports that the name may be reached at, if any.
-// The host's own resolver is not asked.
+// Ports returns the ports at which the container may reach a host name, if any. It is used to answer the container's
+// DNS queries, and makes no DNS query itself.
 func (p *Proxy) Ports(name string) []uint16 {
 	host := canonical(name)
 	if !validHost(host) {
@@ -183,9 +184,9 @@ func (p *Proxy) Serve(ctx context.Context, near io.ReadWriteCloser) error {
 	if err != nil || request.URL.Scheme != "http" {
 		return refuse(near, http.StatusBadRequest, errors.New("a proxy takes CONNECT, or an http:// address"))
 	}
-	// The proxy reads and checks each request itself if the target is a model service or a package host. It also does
-	// so for traffic that goes through the host's own proxy. With a raw connection to that proxy, the client could send
-	// further requests for any host.
+	// Requests to model services and package hosts are read and checked one by one, instead of being tunnelled. So are
+	// requests that must go through the host machine's proxy, because a client with a raw connection to that proxy
+	// could ask it for any host.
 	if p.opens(to) || p.Policy().via(to, "http") != nil {
 		return p.record(p.open(ctx, near, read.Bytes(), to))
 	}

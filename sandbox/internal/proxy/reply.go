@@ -51,8 +51,9 @@ type call struct {
 	finished bool
 }
 
-// watch wraps the reply's body, so that its tokens are counted as it is read. It also masks the API keys in the reply's
-// headers and body. A key that is shorter than MinSecret is masked only if the reply's status is 300 or above.
+// watch wraps the body of a model's reply, so that its tokens are counted as it is read. It also masks the API keys in
+// the reply's headers and body. A key that is shorter than MinSecret may be an ordinary word, so it is masked only if
+// the HTTP status is 300 or above.
 func (c *call) watch(reply *http.Response, keys []Model) error {
 	c.mu.Lock()
 	c.answered, c.failed = true, reply.StatusCode >= http.StatusMultipleChoices

@@ -82,15 +82,16 @@ func (p Policy) via(to Rule, scheme string) *url.URL {
 	return via
 }
 
-// checkThrough returns a Denial if the policy refuses a target that the host's own proxy would dial. A name whose
-// lookup fails is allowed, because behind such a proxy the host often cannot look up public names.
+// checkThrough checks a target that will be reached through the host's own proxy, and returns a Denial if the policy
+// refuses it. A failed DNS lookup is normally no reason to refuse, because a host behind such a proxy often cannot look
+// up public names.
 func (p Policy) checkThrough(ctx context.Context, to Rule) error {
 	_, err := p.addresses(ctx, to)
 	if _, denied := errors.AsType[*Denial](err); denied {
 		return err
 	}
-	// If the lookup has failed, a name that ends in a number or in "localhost" is still refused. The host's proxy might
-	// read a name such as 127.1 as a private address.
+	// A name that could not be looked up is refused if it ends in a number or in "localhost". The host's proxy might
+	// read such a name, for example 127.1, as a private address.
 	last := to.Host[strings.LastIndexByte(to.Host, '.')+1:]
 	if err != nil && (last[0] >= '0' && last[0] <= '9' || last == "localhost") && !p.mayBePrivate(to) {
 		return &Denial{Target: to.String(), Why: "not a public address"}

@@ -126,8 +126,8 @@ func (w *Writer) write(header *tar.Header, content io.Reader) error {
 	if err := w.makeFolder(path.Dir(name)); err != nil {
 		return err
 	}
-	// A folder is about to be removed, so the whole cache of known folders is cleared. On a disk that ignores case, the
-	// cache may hold this folder under another spelling.
+	// If the new file replaces a folder, the cache in w.folders becomes stale. The whole cache is cleared, because on a
+	// case-insensitive disk it may hold that folder under another spelling.
 	if info, err := w.root.Lstat(name); err == nil && info.IsDir() {
 		clear(w.folders)
 	}

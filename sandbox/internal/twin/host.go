@@ -81,7 +81,8 @@ func (t *Twin) list(ctx context.Context, head, branch string) (report Report, ea
 	return report, earlier, nil
 }
 
-// Send makes the twin's files the same as the host's. It leaves alone the files that only the twin has ever had.
+// Send makes the container's folder match the host's. It keeps files that were made in the container and have never
+// been on the host, such as installed dependencies.
 func (t *Twin) Send(ctx context.Context) error {
 	if t.theirs == nil {
 		if _, _, err := t.list(ctx, "", ""); err != nil {
@@ -174,7 +175,8 @@ func (t *Twin) receive(ctx context.Context, ours Listing, wanted []string) error
 	if err := w.Remove(gone); err != nil || len(wanted) == 0 {
 		return err
 	}
-	// The host accepts up to twice MaxFetch here, because a file may have grown since it was listed.
+	// The fetched files may take up to twice MaxFetch bytes, because they may have grown since the container reported
+	// their sizes.
 	isWanted, room := repo.Among(wanted), int64(2*MaxFetch)
 	send := func(out io.Writer) error { return t.ask(ctx, request{Get: wanted}, nil, out) }
 	return Pipe(send, func(archive io.Reader) error {
@@ -189,7 +191,8 @@ func (t *Twin) receive(ctx context.Context, ours Listing, wanted []string) error
 // perFile is how many bytes each file is assumed to take on disk in addition to its content.
 const perFile = 1 << 10
 
-// withinLimit sorts the files by size. It returns the smallest ones that together fit into MaxFetch, and the rest.
+// withinLimit splits the named files into those that fit into MaxFetch bytes together, and the rest. It takes the
+// smallest files first, and sorts `names` in place.
 func (t *Twin) withinLimit(names []string) (fitting, rest []string) {
 	slices.SortStableFunc(names, func(a, b string) int { return cmp.Compare(t.theirs[a].Size, t.theirs[b].Size) })
 	room := int64(MaxFetch)

@@ -32,14 +32,14 @@ type request struct {
 	// Get asks for a tar of these files.
 	Get []string
 
-	// Put asks the container to remove the files in Remove, and to write the files in the archive. Adopt lists files
-	// that the container made, and that the host has too, with the same content. They are left out of [Report.Own] from
-	// then on.
+	// Put asks the container to delete the files in Remove, and to unpack the archive that follows the request. Adopt
+	// lists files in [Report.Own] of which the host now has identical copies, so that later reports no longer list them
+	// there.
 	Put           bool
 	Remove, Adopt []string
 }
 
-// Report is what the container's side says about its folder.
+// Report describes the files and the git repository in the container's folder. The container sends it to the host.
 type Report struct {
 	Files Listing
 	// Own lists the files that have never been on the host, such as those that the set-up has made.
@@ -52,7 +52,7 @@ type Report struct {
 // state is what [Serve] remembers about the container's folder between requests.
 type state struct {
 	Scanner Scanner
-	// Shared holds the files that the host has too.
+	// Shared is the set of files in the container's folder that also exist on the host.
 	Shared map[string]bool
 }
 

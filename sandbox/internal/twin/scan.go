@@ -106,7 +106,8 @@ func modeOf(info fs.FileInfo) fs.FileMode {
 	if !info.Mode().IsRegular() {
 		return fs.ModeSymlink
 	}
-	// The owner's read permission is always added, so that the other side can read its copy of the file and list it.
+	// The mode always includes the owner's read permission. Otherwise the side that receives a copy of the file could
+	// not read it to compute its checksum.
 	return info.Mode().Perm() | 0o400
 }
 
@@ -125,8 +126,8 @@ func sumOf(file string, info fs.FileInfo) ([sha256.Size]byte, error) {
 	return [sha256.Size]byte(sum.Sum(nil)), err
 }
 
-// isGits reports whether some file system would treat one element of a path as ".git". macOS ignores case and some
-// invisible code points.
+// isGits reports whether a file name would mean ".git" on any file system. macOS ignores case and some invisible
+// characters in names.
 func isGits(part string) bool {
 	if len(part) < len(".git") || part[0] != '.' && part[0] < 0x80 {
 		return false
