@@ -40,7 +40,8 @@ func (s State) Admits(e Event) error {
 	return nil
 }
 
-// worker returns the worker that the event is about, if there is one, and whether that worker must be in a turn.
+// worker returns the index of the worker that the event is about. The result `needsTurn` says that the event is valid
+// only while that worker is in a turn, and `ok` is false if the event is about no worker.
 func (e Event) worker() (worker int, needsTurn, ok bool) {
 	switch {
 	case e.Began != nil:
@@ -81,8 +82,8 @@ func (s State) Apply(e Event) State {
 	return f.State
 }
 
-// fold is a copy of the state to which one event is being applied. It is the only type that changes a state. It owns
-// its slice of workers, and must clone any other slice before it changes an element.
+// fold is a copy of a [State] to which one event is being applied. Only its methods change a state. They may change
+// Workers in place, but must clone any other slice before they change it, because the earlier state shares that slice.
 type fold struct{ State }
 
 func started(start Start, e Event) State {
@@ -185,9 +186,9 @@ func (f *fold) checked(check Check) {
 // of its own, or if a gate runs only at the end.
 func (f *fold) hasFinalChecks() bool { return f.HasOwnChecks || f.Contract.HasEndGates() }
 
-// setUnmerged records why the user's branch lacks some of the landed work. When the branch first falls behind,
-// setUnmerged also stores the commit of f.Tree in f.Followed, as the last commit that the user's branch has. So it must
-// be called before f.Tree is updated.
+// setUnmerged records why the user's branch lacks some of the landed work. If the branch was up to date until now,
+// setUnmerged also saves the loop's current commit in [State.Followed]. So it must be called before [State.Tree] moves
+// to a newer commit.
 func (f *fold) setUnmerged(why string) {
 	if f.Unmerged == "" && why != "" {
 		f.Followed = f.Tree.Head
@@ -195,9 +196,9 @@ func (f *fold) setUnmerged(why string) {
 	f.Unmerged = why
 }
 
-// stricter returns the baseline for a job that an earlier loop began. It combines the gates' results from the job's
-// start (`then`) with those of this loop's baseline (`now`). A gate counts as green if it passed in either run, so the
-// job must keep it green.
+// stricter combines two runs of the gates, so that a gate is green if it passed in either run. The result is the
+// baseline of a job that this loop has taken over from an earlier loop. The run `then` is from the job's start, and the
+// run `now` is this loop's own baseline.
 func stricter(then, now []GateResult) []GateResult {
 	standard := slices.Clone(now)
 	for i, gate := range standard {

@@ -5,9 +5,9 @@ import "fmt"
 // This file updates the state according to the rules in fault.go. Those rules keep a task from being blamed for a fault
 // of the machine.
 
-// appealOf returns an [Appeal] for a task that is being set aside, so that the next run of the gates can show whether
-// the task was at fault. It returns nil unless the gates run in the project's own folder and a gate that was green
-// before the task is red. It also returns nil for a plain prompt, and if the agent itself has given up.
+// appealOf returns the [Appeal] for a task that is being set aside, or nil if the task gets none. A task gets one if
+// the gates run in the project's own folder and a gate that was green before the task is now red. A plain prompt gets
+// none, and neither does a task that the agent itself has given up on.
 func (f *fold) appealOf(job Job, j Judgement) *Appeal {
 	if f.WhyGatesInPlace == "" || j.GaveUp != "" || j.Blocked || job.Task == PromptTask {
 		return nil
@@ -29,8 +29,8 @@ func (f *fold) settleAppeal(check Check) {
 	f.Appeal = nil
 }
 
-// reopenSuspended opens the tasks again that were set aside because the agent crashed on them. It is called when the
-// agent's failures block the loop, which suggests that those tasks were not the cause.
+// reopenSuspended reopens the tasks that were set aside because the agent crashed on them. It is called when the agent
+// fails so badly that the loop is blocked, which suggests that the fault lies with the agent and not with those tasks.
 func (f *fold) reopenSuspended() {
 	for _, suspended := range f.Suspended {
 		f.reopen(suspended.Task)
@@ -52,10 +52,10 @@ func (f *fold) forgetFaults() {
 	}
 }
 
-// countCut counts the runs in a row that a rate limit or an outage has cut off after they had begun to spend money. It
-// reports whether this run uses up an iteration. The first freeCuts such runs do not, but later ones do, so that they
-// cannot repeat for ever. If the run is not a worker's, or if iterations are unlimited, countCut instead blocks the
-// loop once the later runs exceed the limit on retries.
+// countCut keeps rate limits and outages from interrupting paid runs for ever. It counts a worker's runs in a row that
+// were interrupted after the model had begun to answer, and reports whether this run uses up an iteration. The first
+// [freeCuts] of them are not charged, and each later one uses up an iteration. If the loop has no limit on iterations,
+// or the agent is a critic or a reviewer, the later ones count against the limit on retries instead.
 func (f *fold) countCut(w *Worker, run Run) bool {
 	if !run.Ending.Kind.Transient() {
 		w.Cuts = 0

@@ -18,9 +18,8 @@ func (f *fold) resumed(resume Resume) {
 		f.reopen(PromptTask)
 		f.reopen(RepairTask)
 	} else {
-		// When a person resumes a live loop, its waits for agents that were rate-limited or unreachable are ended. If
-		// the loop resumes because the model service answers again, only the waits after an outage are ended. A loop
-		// that is restarted in a new process keeps all its waits.
+		// A person who resumes a live loop ends all its waits after rate limits and outages. If the loop resumes by
+		// itself because the model service answers again, only the waits after outages end.
 		f.Holds = slices.Clone(f.Holds)
 		for i, hold := range f.Holds {
 			if !resume.Reached || hold.Kind == Outage {

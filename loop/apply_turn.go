@@ -60,8 +60,7 @@ func (f *fold) began(w *Worker, turn *Turn, at time.Time) {
 }
 
 // moved returns the job as it is after its work has been put on top of the newer tree `onto`. That tree becomes the
-// job's base. The loop's latest baseline results become the job's, so the job must not break a gate that is green in
-// them.
+// job's base, and [State.BaselineGates] become the results that the job's gates are compared with.
 func (s State) moved(job Job, onto Checkpoint) Job {
 	job.Bounds, job.BaselineGates, job.Rebased = Bounds{onto, onto}, s.BaselineGates, true
 	return job
@@ -79,8 +78,7 @@ func (f *fold) ran(w *Worker, run *Run) {
 	if len(run.Denied) > 0 {
 		w.Job.Denied = run.Denied
 	}
-	// The turn of a review is repeated if its agent crashes or stalls, because the agent has not finished looking at
-	// the work.
+	// A reviewer that crashes or stalls has not finished its review, so its turn is repeated.
 	reviewing := w.Turn.Task == ReviewTask || f.Contract.Goal.Preset == PresetReview
 	switch kind := run.Ending.Kind; {
 	case kind.Transient(), kind == Lost, kind == Overflow && !w.Turn.Brief,
@@ -230,8 +228,8 @@ func (f *fold) shelved(w *Worker, shelf Shelf) {
 	if !f.Contract.InWorktrees() {
 		f.Tree, f.Gates, f.BaselineFresh = shelf.Tree, w.Job.BaselineGates, false
 	} else if f.IsAside(shelf.Task) {
-		// The gates' results go back to the baseline, because the latest results may be for the work that was set
-		// aside. That work is not on the branch.
+		// The latest results of the gates may be for the work that was set aside, which is not on the branch. So they
+		// are replaced by the results on the last accepted tree.
 		f.Gates = f.BaselineGates
 	}
 	if shelf.Task == ReviewTask {
@@ -253,8 +251,8 @@ func (f *fold) closeJob(w *Worker) {
 }
 
 func (f *fold) adaptWindow(j *Judgement) {
-	// A flaky gate may have collided with the gates of another claim. So, like a failed claim, it halves the number of
-	// claims that are checked at once.
+	// A gate may be flaky because it ran at the same time as another claim's gates. So a flaky gate halves the number
+	// of claims that are checked at once, just as a failed claim does.
 	wasRetried := slices.ContainsFunc(j.Gates, func(g GateResult) bool { return g.Flaky })
 	switch {
 	case wasRetried, j.Claimed && (j.Outcome == Failed || j.Outcome == SetAside):
@@ -276,9 +274,9 @@ func (f *fold) charge(w *Worker, run Run) {
 	w.Reserved = Budget{}
 }
 
-// estimate guesses the cost of a run that used tokens but reported no cost, and returns 0 for any other run. It uses
-// the loop's cost per token so far, but never returns more than the run's budget, `allowed`. If the cost per token is
-// unknown, it returns that whole budget.
+// estimate guesses the cost in dollars of a run that used tokens but reported no cost. It returns 0 for any other run.
+// The guess is based on the loop's cost per token so far, and is at most the run's budget, `allowed`. If no cost per
+// token is known yet, the guess is that whole budget.
 func (f *fold) estimate(run Usage, allowed Budget) float64 {
 	switch {
 	case run.CostUSD != nil || run.Tokens() == 0:

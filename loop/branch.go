@@ -24,8 +24,8 @@ func IsBranchOf(id, branch string) bool { return strings.HasPrefix(branch+"-", "
 // the user's.
 const NotMerged = "a sandboxed loop leaves your branch alone"
 
-// UncommittedRef returns the name of the git ref that holds the part of a sandboxed loop's work that is not committed
-// on the loop's branch.
+// UncommittedRef returns the name of the git ref where a sandboxed loop keeps any work that it has not committed to its
+// branch.
 func (s State) UncommittedRef() string { return "refs/ralph/sandbox/" + s.ID + "/uncommitted" }
 
 // WorkBranch returns the name of the branch that holds all the landed work. If a sandboxed loop was told to make no
@@ -40,18 +40,19 @@ func (s State) WorkBranch() string {
 	return s.Branch
 }
 
-// Commits reports whether the work in a judgement is to be committed now. If a review has interrupted a task, the
-// review's work is not committed until the interrupted task is finished.
+// Commits reports whether ralph should now commit the work that j judges. It reports false for a review that has
+// interrupted a task, because that review's changes are committed only when the task is finished.
 func (s State) Commits(j Judgement) bool {
 	scm := s.Contract.SCM
 	wanted := j.Outcome.Lands() || slices.Contains(scm.Tasks, "commit")
-	// Work from a container is committed even with --no-commit, because it can reach this machine only as commits.
-	// Those commits are then on no branch.
+	// Work from a container can reach this machine only as commits. So it is committed even with --no-commit, but the
+	// commits are then put on no branch.
 	return (scm.Commit || s.Contract.Workspace == Container) && wanted && s.Workers[j.Turn.Worker].Parked.Task == ""
 }
 
-// Lands reports whether the work in a judgement goes onto the branch. That is true of accepted work. It is also true of
-// unfinished work with green gates, if the loop works in the project's own folder and has [SCM.Tasks] to run.
+// Lands reports whether the work that j judges goes onto the loop's branch. Accepted work always does. Unfinished work
+// with green gates does too, if the loop works in place and the user has set [SCM.Tasks], the version control commands
+// that run after each green iteration.
 func (s State) Lands(j Judgement) bool {
 	landsUnfinished := len(s.Contract.SCM.Tasks) > 0 && !s.Contract.InWorktrees()
 	return j.Outcome.Lands() || landsUnfinished && j.Outcome == Progressed && AllGreen(j.Gates)

@@ -50,15 +50,15 @@ const decoration = " \t*_#"
 func ownLines(message, prompt string) []string {
 	message = WithoutEcho(message, prompt)
 	var lines []string
-	// An indented line is treated as code only if a blank line separates it from the text before it. The variable
-	// setOff tracks that.
+	// The variable setOff says that a blank line separates the current block of lines from the text before it. Only
+	// then is an indented line treated as code.
 	fence, setOff, previous := "", false, ""
 	for line := range strings.Lines(cutOut(message, "<!--", "-->")) {
 		indented := strings.HasPrefix(line, "    ") || strings.HasPrefix(line, "\t")
 		line = strings.TrimSpace(line)
 		isTag := strings.HasPrefix(line, "<promise>") || strings.HasPrefix(line, "<blocked>")
-		// A tag is treated as a repeat of the prompt, and is ignored, if the prompt has the same tag after the same
-		// line.
+		// A line that starts with a <promise> or <blocked> tag is ignored if the agent has copied it from the prompt.
+		// It counts as copied if the prompt has this line and the line before it, in the same order.
 		echoed := previous != "" && isTag && follows(prompt, previous, line)
 		previous = cmp.Or(line, previous)
 		mark := fenceMark(line)

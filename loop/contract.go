@@ -88,7 +88,7 @@ type Goal struct {
 	Progress string `json:"progress,omitempty"`
 	// Guardrails is the path of an extra file of guardrails, which ralph reads in addition to .ralph/guardrails.md.
 	Guardrails string `json:"guardrails,omitempty"`
-	// Since is the commit that a review starts from.
+	// Since is the commit after which `ralph review` looks at the changes.
 	Since string `json:"since,omitempty"`
 	// Dir is the folder that the agent and the gates run in; empty is the root.
 	Dir string `json:"dir,omitempty"`
@@ -265,8 +265,9 @@ type SCM struct {
 	PullRequest bool   `json:"pull_request,omitempty"`
 	// EachTask makes the loop open a separate pull request for each task.
 	EachTask bool `json:"pull_request_each,omitempty"`
-	// Command is the version control program, which is git by default. Tasks are its subcommands, such as "commit" and
-	// "push", that run after every iteration with green gates.
+	// Command is the version control program, which is git by default. Tasks lists the subcommands of that program,
+	// such as "commit" and "push", that run after every iteration with green gates. They have nothing to do with the
+	// tasks of a list.
 	Command string   `json:"command,omitempty"`
 	Tasks   []string `json:"tasks,omitempty"`
 }

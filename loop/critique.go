@@ -71,8 +71,8 @@ const (
 var criterionLine = lazy.Regexp(`^[-*_# ]*(?i:criterion )?(\d{1,3})[.):][*_ ]*` +
 	`(MET|NOT MET|UNMET)\b[*_]*[:.\s–—-]*[*_]*(.*)`)
 
-// ReadCritique reads a critic's final message. The prompt has numbered the task's criteria from 1. The claim is
-// approved only if the critic clearly says so and finds no criterion unmet.
+// ReadCritique parses a critic's final message, which refers to the task's criteria by their numbers, starting at 1.
+// The claim is approved only if the critic clearly says so and finds no criterion unmet.
 func ReadCritique(message, prompt string, criteria []string) Critique {
 	var critique Critique
 	var rest []string
@@ -109,8 +109,8 @@ func (c *Critique) takeFinding(line string, criteria []string) bool {
 	if number, _ := strconv.Atoi(match[1]); number >= 1 && number <= len(criteria) {
 		verdict.Criterion = Headline(criteria[number-1])
 	}
-	// The list of verdicts is limited to maxFindings. The first unmet criterion is kept even if the list is full,
-	// because it makes the critic's answer a rejection.
+	// A critique keeps only maxFindings verdicts. But the first verdict of "not met" is always kept, because it turns
+	// the critique into a rejection.
 	if len(c.Criteria) < maxFindings || !verdict.Met && !slices.ContainsFunc(c.Criteria, Verdict.isUnmet) {
 		c.Criteria = append(c.Criteria, verdict)
 	}
@@ -123,7 +123,8 @@ func readVerdict(lines []string) (approved, given bool) {
 	if strings.Contains(strings.ToUpper(strings.Join(lines, "\n")), "<VERDICT>REJECTED") {
 		return false, true
 	}
-	// A label such as "Verdict:" is removed, because the tag after it is recognised only at the start of a sentence.
+	// A label such as "Verdict:" is removed from the start of each line, because a <verdict> tag is recognised only at
+	// the start of a sentence.
 	for i, line := range lines {
 		label, rest, ok := strings.Cut(line, ":")
 		if ok && strings.HasSuffix(strings.ToLower(strings.Trim(label, decoration)), "verdict") {

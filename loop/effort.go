@@ -16,7 +16,7 @@ type Effort struct {
 	Queue time.Duration `json:"queue_ns,omitempty"`
 }
 
-// Runs holds a number of runs of gates, and the time that they took together.
+// Runs says how many times gates have run, and how long those runs took in total.
 type Runs struct {
 	Count int           `json:"count"`
 	Wall  time.Duration `json:"wall_ns"`

@@ -33,8 +33,8 @@ const (
 // Settlement is the result of an errand.
 type Settlement struct {
 	Errand Errand `json:"errand"`
-	// Refusal is set if the errand was refused and has changed nothing, and says why. IsConflict says whether the
-	// reason is a merge conflict. After a refusal, all later fields are empty.
+	// Refusal says why the errand was refused, and is nil if it was carried out. IsConflict says that the reason is a
+	// merge conflict. A refused errand changes nothing, so the fields after IsConflict are then empty.
 	Refusal    *Wording `json:"refusal,omitempty"`
 	IsConflict bool     `json:"conflict,omitempty"`
 	Title      string   `json:"title,omitempty"`
@@ -45,8 +45,8 @@ type Settlement struct {
 	Work *Span `json:"work,omitempty"`
 	// Files lists the files that the errand has changed, by landing a task's work or by taking it back.
 	Files []string `json:"files,omitempty"`
-	// UsersFiles lists the files in which the errand has kept the user's own changes. Either those changes were part of
-	// a commit that the errand undid, or they stay uncommitted after a task was accepted.
+	// UsersFiles lists the files with changes of the user's own that the errand has preserved. After a drop or a redo,
+	// these changes were part of the task's undone commit. After an accept, they were left uncommitted.
 	UsersFiles []string `json:"users_files,omitempty"`
 	// Branch is the branch that the errand has moved, from the commit in From to the commit in To. The two commits are
 	// equal if there was nothing to commit.
@@ -64,10 +64,11 @@ type Settlement struct {
 	Dependents []string `json:"dependents,omitempty"`
 	// Gates holds the results of the gates on the new commit.
 	Gates []GateResult `json:"gates,omitempty"`
-	// Moved is the loop's tree after the errand. It is nil after a merge if the loop does not continue from the merged
-	// commit.
+	// Moved holds the loop's tree after the errand. It is nil if the errand has left that tree as it was, as when the
+	// loop's work was merged into some other branch.
 	Moved *Handover `json:"moved,omitempty"`
-	// Followed is the loop's latest commit that is known to be on the user's branch.
+	// Followed is the newest of the loop's commits that the errand has found on the user's branch, or has merged into
+	// it.
 	Followed string `json:"followed,omitempty"`
 }
 

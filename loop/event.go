@@ -83,7 +83,7 @@ type Start struct {
 	Job     Job       `json:"job,omitzero"`
 	// Feedback is what a person has already said about the tasks.
 	Feedback []Feedback `json:"feedback,omitempty"`
-	// Provisional holds the ids of the pending tasks in older journals, which have no Pending.
+	// Provisional holds the ids of the pending tasks. Only older journals have this field, and newer ones use Pending.
 	Provisional []string `json:"provisional,omitempty"`
 }
 
@@ -93,8 +93,8 @@ type Pins struct {
 	Protected string `json:"protected,omitempty"`
 	List      string `json:"list,omitempty"`
 	Progress  string `json:"progress,omitempty"`
-	// Apart is the checksum of the stored list of paths that are never treated as the agent's work. These are the files
-	// that git ignored at the baseline, and the binary files that the gates built at the baseline.
+	// Apart is the checksum of a stored list of paths that are never treated as the agent's work. The list has the
+	// files that git ignored at the baseline, and the binary files that the gates built then.
 	Apart string `json:"apart,omitempty"`
 	// Shown is the checksum of the version of the task list that was last written to the user's own folder. It is set
 	// only if the agents work in copies of the project.
@@ -118,26 +118,28 @@ type Checkpoint struct {
 	Submodules string `json:"submodules,omitempty"`
 }
 
-// Bounds are two trees that separate a job's work from everyone else's changes.
+// Bounds holds the two trees with which ralph tells a job's work apart from other changes, such as a person's edits.
 type Bounds struct {
 	// Base is the tree that the task started from. Whatever differs from Base is the task's work.
 	Base Checkpoint `json:"base,omitzero"`
-	// Safe is the tree to return to if the task is set aside. It differs from Base where the agent and a person have
-	// changed the same file: Safe has the person's version.
+	// Safe is the tree that ralph restores if the task is set aside. If both the agent and a person have changed a
+	// file, Safe has the person's version of it, and differs from Base in that.
 	Safe Checkpoint `json:"safe,omitzero"`
 }
 
-// Handover is the project's tree after a person has had the chance to change it, as during a pause. It also holds the
-// [Bounds] of the current job, and of any job that a review has interrupted, with the person's changes added to them.
+// Handover records the project's tree after something other than an agent may have changed it, such as a person during
+// a pause. Job and Parked are the [Bounds] of the unfinished jobs (see [Worker]), updated to include those changes.
 type Handover struct {
 	Tree   Checkpoint `json:"tree"`
 	Job    Bounds     `json:"job,omitzero"`
 	Parked Bounds     `json:"parked,omitzero"`
-	// Midway says that the loop was not paused, and that the person made a commit while the loop was running.
+	// Midway says that this handover does not end a pause or follow a restart, so the loop's status stays as it is. It
+	// is set, for example, when a person makes a commit while the loop runs.
 	Midway bool `json:"midway,omitempty"`
 	// Merged says that the user's branch has caught up with all the landed work.
 	Merged bool `json:"merged,omitempty"`
-	// Workspace gives the kind of workspace for a sandboxed loop whose older journal does not name one.
+	// Workspace, if set, replaces [Contract.Workspace]. It is for a sandboxed loop that an older release started
+	// without recording the kind of workspace.
 	Workspace WorkspaceKind `json:"workspace,omitempty"`
 }
 
@@ -172,8 +174,8 @@ type GateResult struct {
 	ExitCode int           `json:"exit_code,omitempty"`
 	TimedOut bool          `json:"timed_out,omitempty"`
 	Wall     time.Duration `json:"wall_ns,omitempty"`
-	// Own says that the command is one of the current task's own checks. Such a check must pass even if it was red at
-	// the baseline.
+	// Own says that the task must pass this command even if the command was red at the baseline. That is true of a
+	// task's own `verify` commands, for example.
 	Own bool `json:"own,omitempty"`
 	// Tests is the number of tests that ran, according to the gate's output. It is nil if the output gives no number.
 	Tests *int `json:"tests,omitempty"`
@@ -188,8 +190,8 @@ type GateResult struct {
 	// Recalled says that the gate was not run, because it had already passed on this tree. All other fields are from
 	// that earlier run.
 	Recalled bool `json:"recalled,omitempty"`
-	// Reason is set if ralph itself has refused the work, and says why. Command is then only the name of the step that
-	// refused it, and not a command that failed.
+	// Reason is set if no command has failed, but ralph itself has refused the work. It says why, and Command then
+	// holds the name of the step at which ralph refused.
 	Reason string `json:"reason,omitempty"`
 	// Output is the start and the end of a red gate's output. Log is the path of the file that holds the whole output.
 	Output string `json:"output,omitempty"`
@@ -273,7 +275,7 @@ type Shelf struct {
 	Task   string `json:"task"`
 	// Ref holds the job's work. It is empty if there was no work.
 	Ref string `json:"ref,omitempty"`
-	// Tree is the project's tree afterwards.
+	// Tree is the project's tree after the job's work has been put away.
 	Tree Checkpoint `json:"tree"`
 }
 
@@ -340,9 +342,8 @@ func (a Aside) Is(task Task) bool { return task.is(a.Task, a.Title, a.Sum) }
 // means all tasks. If Withdrawn or Accepted is set, the event is about a pending task instead.
 type Reopen struct {
 	Task string `json:"task,omitempty"`
-	// Withdrawn and Accepted make the event about a pending task instead. Withdrawn says that the task is no longer
-	// pending, for example because its commit has left the branch. Accepted says that a person has accepted the task's
-	// work.
+	// Withdrawn says that a pending task is no longer pending, for example because its commit has left the branch.
+	// Accepted says that a person has accepted a pending task's work.
 	Withdrawn bool `json:"withdrawn,omitempty"`
 	Accepted  bool `json:"accepted,omitempty"`
 	// Removed is the task's commit, if the work is withdrawn because the user has taken that commit back with git.
@@ -356,7 +357,8 @@ type Rollback struct {
 	Ref   string     `json:"ref"`
 	Tasks []string   `json:"tasks,omitempty"`
 	Tree  Checkpoint `json:"tree"`
-	// These fields hold parts of the loop's state as they were at the end of the iteration that the loop returns to.
+	// Ticked, Job, Provisional, Pending and PromptDone restore the loop's state. They hold the values from the end of
+	// the iteration that the loop is rolled back to.
 	Ticked      []string  `json:"ticked,omitempty"`
 	Job         Job       `json:"job,omitzero"`
 	Provisional []string  `json:"provisional,omitempty"`
@@ -380,7 +382,8 @@ func (r Rollback) KeptAt() string {
 type Discard struct {
 	// Tasks lists the tasks whose work was removed with the branch.
 	Tasks []string `json:"tasks,omitempty"`
-	// Staying lists the tasks whose work was undone only on the removed branch. The user's branch still has their work.
+	// Staying lists the tasks whose work stays on the user's branch, because the commit that reverted that work was
+	// removed with the loop's branch.
 	Staying []string `json:"staying,omitempty"`
 }
 
@@ -388,7 +391,8 @@ type Discard struct {
 type Note struct {
 	Text    string `json:"text"`
 	Warning bool   `json:"warning,omitempty"`
-	// Task is the id of a task if the note is true only until that task's work has landed. Otherwise it is empty.
+	// Task, if set, is the id of the task that the note is about. The note is out of date once that task's work has
+	// landed.
 	Task string `json:"task,omitempty"`
 	// Branched describes the branch that ralph has made for one task's own pull request. It is nil in any other note.
 	Branched *TaskBranch `json:"branched,omitempty"`

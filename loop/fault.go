@@ -67,10 +67,11 @@ func MissingProgram(output string) (name, line string) {
 // These are the shell's exit codes for a program that cannot be executed, and for a program that does not exist.
 const cannotExecute, notFound = 126, 127
 
-// Suspect returns the result of a failed command whose failure may be the machine's fault, and reports whether there is
-// one. The caller runs that command on the last good commit before it records the judgement. The command may be a
-// commit that git refused, the set-up command, or a gate. Gates are slow and seldom fail because of the machine, so a
-// gate is returned only if it was green before the task, and now cannot be run at all or keeps failing.
+// Suspect returns the failed command in j that may have failed through a fault of the machine, and reports whether
+// there is one. The caller tries that command on the last good commit before it records j.
+//
+// The command may be a refused `git commit`, the set-up command or a gate. Gates are slow, so a gate is returned only
+// if it was green before the task, and now keeps failing or cannot be started.
 func (s State) Suspect(j Judgement) (GateResult, bool) {
 	hasFailed := j.Outcome == Failed || j.Outcome == SetAside || j.Refusal != nil && j.Outcome != MachineFault
 	if !hasFailed || j.Control != nil || j.GaveUp != "" || j.Blocked {
@@ -101,9 +102,9 @@ func machineFault(j Judgement) string {
 	if control == nil || control.Passed {
 		return ""
 	}
-	// A git hook that also fails on the last good commit may be objecting to flaws that the project already had. The
-	// agent may be able to fix those flaws, so the machine is not blamed if the hook's output is different with the
-	// task's work. The machine is blamed after all if the task would otherwise be set aside.
+	// A git hook has refused both the task's work and the last good commit, but with different output. It may be
+	// objecting to old flaws in the project, which the agent can fix. So the machine is not blamed, unless the task is
+	// about to be set aside.
 	if j.Refusal != nil && j.Outcome != SetAside && !control.FailsLike(j.Gates[len(j.Gates)-1]) {
 		return ""
 	}
@@ -119,18 +120,19 @@ func (g GateResult) FailsLike(other GateResult) bool {
 	return !g.Passed && !other.Passed && signature(g.Output) == signature(other.Output)
 }
 
-// Appeal is a second chance for a task that was set aside because of a red gate, in a loop whose gates run in the
-// project's own folder. ralph could not try the gate on the last good commit while that folder held the task's work.
-// The next run of the gates comes after the work has been put away, and shows whether the gate is red even without the
-// work.
+// Appeal is a second chance for a task that was set aside because of a red gate. If the gate is still red after the
+// task's work has been put away, the task was not at fault and is opened again.
+//
+// Only a loop whose gates run in the project's own folder needs appeals, because it cannot try a gate on the last good
+// commit while the task's work is in that folder.
 type Appeal struct {
 	Turn Turn   `json:"turn"`
 	Gate string `json:"gate"`
 }
 
-// Reopens reports whether the run of the gates in `check` opens the task in [State.Appeal] again. That happens if the
-// gate for which the task was set aside is still red without the task's work. The returned Turn holds the task's id and
-// title.
+// Reopens reports whether a new run of the gates shows that the task in [State.Appeal] was wrongly set aside. That is
+// so if the gate that the task was blamed for is still red without the task's work. The returned Turn holds only the
+// task's id and title.
 func (s State) Reopens(check Check) (Turn, bool) {
 	if s.Appeal == nil {
 		return Turn{}, false
@@ -154,15 +156,15 @@ func (g GateResult) LastWords() string {
 // broke reports whether the agent crashed, or was stopped before its model had answered.
 func (r Run) broke() bool { return r.Ending.Kind == Crashed || r.Ending.Kind == Stalled && !r.Worked }
 
-// Suspension is a task that was set aside because the agent kept crashing on it. The task is opened again if the agent
-// turns out to crash on other tasks too. Once an agent has finished a later turn, the task must have been the cause,
-// and it stays set aside.
+// Suspension records a task that was set aside because the agent kept crashing on it. If the agent goes on to crash on
+// other tasks too, the task is opened again. If an agent finishes a later turn instead, the task is taken to be the
+// cause, and stays set aside.
 type Suspension struct {
 	Task string `json:"task"`
-	// Turn is the number of the latest turn that had begun when the task was set aside.
+	// Turn is how many turns the loop had begun when the task was set aside.
 	Turn int `json:"turn"`
 }
 
-// freeCuts is how many runs in a row may spend money and then hit a rate limit or an outage without using up an
-// iteration or a retry.
+// freeCuts is how many runs in a row a rate limit or an outage may interrupt after the model has begun to answer. Each
+// further such run uses up an iteration or a retry.
 const freeCuts = 2

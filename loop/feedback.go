@@ -32,12 +32,12 @@ func (s State) UnreadNotes() []string {
 	if len(s.Workers) == 0 || slices.ContainsFunc(s.Workers, func(w Worker) bool { return !w.Unread }) {
 		return nil
 	}
-	// Each worker holds the notes that have arrived since its last prompt. So the shortest of these lists holds the
-	// notes that no worker has read.
+	// Each worker holds the user's notes that have arrived since its own last prompt. The worker with the fewest notes
+	// had the most recent prompt, so no worker has read the notes that it holds.
 	return slices.MinFunc(s.Workers, func(a, b Worker) int { return len(a.Notes) - len(b.Notes) }).Notes
 }
 
-// These bounds limit the assumptions that are kept from one message.
+// ralph keeps at most maxAssumptions <assumed> tags from an agent's message, and shortens each to maxAssumption bytes.
 const (
 	maxAssumptions = 10
 	maxAssumption  = 400

@@ -45,9 +45,9 @@ func (s scheduler) whileFollowing(at Situation) Step {
 	return Step{Until: s.followsUntil()}
 }
 
-// EndOfWait returns how a loop ends if something, such as a limit, stops its wait for new tasks. If a new task has just
-// arrived, EndOfWait returns its parameter `end` unchanged. Otherwise the state of the list decides the status, so that
-// finished work is not reported as a failure.
+// EndOfWait returns how a loop ends if it is stopped, for example by a limit, while it waits for new tasks. The
+// parameter `end` describes that stop, and is returned unchanged if a new task has just arrived. Otherwise the loop
+// ends as if it had run out of tasks, so that finished work is not reported as a failure.
 func (s State) EndOfWait(at Situation, end End) End { return scheduler{&s}.endOfWait(at, end) }
 
 func (s scheduler) endOfWait(at Situation, end End) End {

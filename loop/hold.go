@@ -52,7 +52,8 @@ func (r Roster) HoldUntil(run Run, now time.Time) time.Time {
 	case resets.After(now):
 		return resets
 	case hold.Until.After(now):
-		// Another worker has already hit the same rate limit or outage, so its wait is kept and not made longer.
+		// The loop is already waiting for this agent, because another worker hit the rate limit or outage first. That
+		// wait is not made longer.
 		return hold.Until
 	case !resets.IsZero():
 		return now.Add(doubled(staleResetWait, hold.Count, longestLimitWait))
@@ -149,6 +150,6 @@ type Hold struct {
 	Until  time.Time  `json:"until,omitzero"`
 	Kind   EndingKind `json:"kind,omitempty"`
 	Detail string     `json:"detail,omitempty"`
-	// Count is the number of such waits in a row. Each further wait is longer.
+	// Count is how many waits in a row the agent has caused. The higher it is, the longer the next wait lasts.
 	Count int `json:"count,omitempty"`
 }

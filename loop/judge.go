@@ -23,7 +23,7 @@ const (
 type verdict struct {
 	outcome           Outcome
 	reason, signature string
-	// excused says that the iteration does not count against its task, because the loop itself cut the work short.
+	// excused says that the iteration does not count as an attempt at its task. See [Judgement.Excused].
 	excused bool
 }
 
@@ -117,8 +117,8 @@ func (r referee) weigh(w Worker, ev Evidence) verdict {
 	task, ending := w.Turn.Task, w.Run.Ending
 	broken := w.Job.Broken(ev.Gates)
 	isBroken := len(broken) > 0
-	// A review is treated as claimed even if its agent made no claim. The same goes for the task that repairs red
-	// gates, as soon as the gates are green.
+	// Two kinds of task need no claim from the agent. A review always counts as claimed, and the task of repairing red
+	// gates counts as claimed once the gates are green.
 	claimed := ev.Claimed || task == ReviewTask || task == RepairTask && !isBroken
 	switch {
 	case ev.GaveUp != "":
@@ -246,9 +246,9 @@ func resultOf(gates []GateResult, command string) (GateResult, bool) {
 	return GateResult{}, false
 }
 
-// Ticks returns the ids of the tasks that get their tick with a judgement. These are the pending tasks that were
-// waiting for green gates, and the judged task if it is from the list. Ticks returns none unless the outcome is
-// [Accepted], and none after a review that has interrupted an unfinished task.
+// Ticks returns the ids of the tasks to mark as done because of the judgement j. If its outcome is [Accepted], these
+// are the judged task, provided that it is in the list, and the pending tasks that were waiting for green gates. There
+// are none for any other outcome, or for a review that has interrupted an unfinished task.
 func (s State) Ticks(j Judgement) []string {
 	if j.Outcome != Accepted || s.Workers[j.Turn.Worker].Parked.Task != "" {
 		return nil
@@ -288,8 +288,8 @@ func (r referee) needForCritic(task string, ev Evidence) string {
 	return "passing tests do not show that the whole task is done"
 }
 
-// retriesDecide reports whether a task on which the agent keeps crashing stays open until the limit on retries blocks
-// the loop. If it reports false, the task can be set aside, and the next task shows whether the agent crashes on every
+// retriesDecide reports whether ralph keeps trying a task on which the agent crashes, until the limit on retries blocks
+// the loop. Otherwise the task may be set aside, so that the next task can show whether the agent crashes on every
 // task.
 func (r referee) retriesDecide(job Job, list []Task) bool {
 	_, hasNext := Pick(r.Tasks(list), []Task{r.Task(list, job.Task)})

@@ -12,7 +12,7 @@ type Evidence struct {
 	Changed bool         `json:"changed,omitempty"`
 	Touched bool         `json:"touched,omitempty"`
 	Gates   []GateResult `json:"gates,omitempty"`
-	// Onto is the newer tree onto which the work was moved. It is nil if the work was not moved.
+	// Onto is set if the work was moved on top of a newer tree before it was judged, and holds that tree.
 	Onto *Checkpoint `json:"onto,omitempty"`
 	// Forbidden lists the changed files that the task may not change.
 	Forbidden []string `json:"forbidden,omitempty"`
@@ -69,8 +69,8 @@ type Judgement struct {
 	Turn Turn `json:"turn"`
 	Evidence
 	Outcome Outcome `json:"outcome"`
-	// Grade says how strong the evidence for the work is. It is set if the work lands, except for a task that waits for
-	// a person, for a review and for a plan.
+	// Grade says how strong the evidence for the work is. It is set only if the work lands. It stays empty for a
+	// review, for a plan, and for a task that waits for a person to accept it.
 	Grade Grade `json:"proof,omitempty"`
 	// TaskSum is a checksum of what the task asks for, from [Task.Sum]. If the task becomes pending or is set aside,
 	// ralph uses it later to tell whether the task has been rewritten.
@@ -84,7 +84,8 @@ type Judgement struct {
 	Question string `json:"question,omitempty"`
 	// Blocked says that the agent declared that it cannot go on. Question then holds its reason.
 	Blocked bool `json:"blocked,omitempty"`
-	// Excused says that the iteration does not count against its task, because the loop itself cut the work short.
+	// Excused says that the iteration does not count as an attempt at its task. Either the agent used up its share of
+	// the loop's budget, or the user sent a note that the agent has yet to read.
 	Excused bool `json:"excused,omitempty"`
 	// AgentBroke says that the agent crashed or never answered, which teaches nothing about the task.
 	AgentBroke bool `json:"agent_broke,omitempty"`

@@ -45,7 +45,8 @@ type TaskWork struct {
 	Unlanded *Span
 }
 
-// forget drops the task's latest landing, if that landing made the given commit.
+// forget removes the task's latest change from [TaskWork.Landed] and [TaskWork.Mixed], but only if that change landed
+// as the given commit.
 func (w *TaskWork) forget(commit string) {
 	last := len(w.Landed) - 1
 	if last < 0 || w.Landed[last].To != commit {
@@ -55,13 +56,16 @@ func (w *TaskWork) forget(commit string) {
 	w.Mixed = without(w.Mixed, func(m MixedLanding) bool { return m.Index == last })
 }
 
-// MixedLanding is a task's commit that may also hold uncommitted changes of the user's.
+// MixedLanding records a task's commit that landed while the user had uncommitted changes, and so may include some of
+// those changes.
 type MixedLanding struct {
 	// Index is the position of the commit in [TaskWork.Landed].
 	Index int
-	// Commit is the change as it first landed, even if the history has since been rewritten.
+	// Commit is the task's change, with the commit ids that it had when it landed. They are not updated if the history
+	// is rewritten.
 	Commit Span
-	// Before and After are the loop's trees around the landing. Both include the user's uncommitted changes.
+	// Before and After are the loop's tree just before and just after the commit landed. Both include the user's
+	// uncommitted changes.
 	Before, After Checkpoint
 }
 
@@ -195,16 +199,16 @@ func (l *Ledger) settled(done Settlement) {
 			work.Revert = done.To
 		}
 	}
-	// The branch's new commit is recorded as ralph's own, unless the errand only removed the last commit. In that case
-	// the branch points to an older commit, which may be the user's.
+	// If the errand has moved the branch to a new commit, ralph has made that commit. The exception is an errand that
+	// only removed the branch's last commit. The branch then points to an older commit, which may be the user's.
 	if done.To != done.From && done.To != done.Renamed(done.From) {
 		l.commits[done.To] = true
 	}
 	if len(done.Replaced) == 0 {
 		return
 	}
-	// The rewritten commits are recorded as ralph's own. The first entry is skipped, because it maps the removed commit
-	// to its parent, which ralph may not have made.
+	// ralph has made the commits that the errand rewrote, so they are recorded as its own. The first entry of Replaced
+	// is not a rewritten commit. It maps the removed commit to its parent, which may be the user's.
 	for _, replaced := range done.Replaced[1:] {
 		l.commits[replaced.To] = true
 	}

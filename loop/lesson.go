@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// These bounds limit the lessons that are kept from one message.
+// ralph keeps at most maxLessons <lesson> tags from an agent's message, and shortens each to maxLesson bytes.
 const (
 	maxLessons = 3
 	maxLesson  = 600
@@ -24,7 +24,8 @@ func LessonsIn(message, prompt string) []Guardrail {
 	return lessons
 }
 
-// The title and the trigger of an automatic guardrail are one of these prefixes, followed by the task's title.
+// When ralph sets a task aside, it writes a guardrail about it. These prefixes, followed by the task's title, form that
+// guardrail's Title and Trigger.
 const (
 	stuckTitle   = "Stuck on "
 	stuckTrigger = "Working on "

@@ -26,9 +26,9 @@ func (t Task) FilesToChange() []string {
 	return slices.Compact(names)
 }
 
-// editedInTitle returns the words of a task's title that look like paths, if the title has a verb such as "add" or
-// "edit". It returns nil if the title also has a word such as "pass" or "not", because the path may then be a check or
-// a file to leave alone.
+// editedInTitle returns the paths that a task's title asks to have edited, such as check.sh in "Add a lint step to
+// check.sh". The title must have a verb such as "add" or "edit". It must not have a word such as "pass" or "not", which
+// suggests that the path is a check to run or a file to leave alone.
 func editedInTitle(title string) []string {
 	words := strings.FieldsFunc(title, func(r rune) bool { return strings.ContainsRune(" `'\",;:()", r) })
 	has := func(wanted string) bool {

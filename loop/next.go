@@ -15,7 +15,8 @@ type Situation struct {
 	Worker int
 	// List is the trusted copy of the task list, if the loop has one.
 	List []Task
-	// Edited is the user's copy of the list, if the loop waits for new tasks and that copy has changed.
+	// Edited holds the tasks in the user's own copy of the list. It is set only while the loop waits for new tasks, and
+	// only if the user has changed that copy.
 	Edited []Task
 	// PauseFile says that .ralph-pause exists.
 	PauseFile bool
@@ -137,8 +138,8 @@ func (s State) requestedEnd() End {
 	return End{Status: StatusStopped, Reason: cmp.Or(s.Why, reason)}
 }
 
-// onceAlone returns the given step if every agent has ended, and no turn is left to judge except claims for which no
-// critic can be called yet. Otherwise it returns an idle step, so that the worker waits for the others.
+// onceAlone returns the given step if no worker is in a turn, and otherwise an idle step. A turn is ignored if its
+// claim only waits until a critic can be called.
 func (s scheduler) onceAlone(step Step) Step {
 	if slices.ContainsFunc(s.Workers, func(w Worker) bool { return w.Turn != nil && !w.Held }) {
 		return Step{}
@@ -146,14 +147,15 @@ func (s scheduler) onceAlone(step Step) Step {
 	return step
 }
 
-// occupied reports whether a worker has unfinished work. A plain prompt that was set aside is not treated as unfinished
-// work, although its changes stay in the workspace.
+// occupied reports whether a worker has a turn or a job in progress. A job on a plain prompt does not count once the
+// prompt has been set aside, although its changes stay in the workspace.
 func (s scheduler) occupied(w Worker) bool {
 	return w.Turn != nil || w.Job.Task != "" && (w.Job.Task != PromptTask || !s.IsAside(PromptTask))
 }
 
-// abandoned reports whether a job's work must be put away, because its task was set aside, or was closed or removed by
-// a person. It reports false for a plain prompt, whose work stays in the workspace.
+// abandoned reports whether a job's task is no longer open, so that its unfinished work must be put away. The task may
+// have been set aside, or a person may have closed or removed it. A plain prompt is never abandoned, because its work
+// stays in the workspace.
 func (s scheduler) abandoned(job Job, tasks []Task) bool {
 	switch job.Task {
 	case "", PromptTask:
@@ -165,16 +167,15 @@ func (s scheduler) abandoned(job Job, tasks []Task) bool {
 	return task.Mark != Open
 }
 
-// mustCheck reports whether the gates must run on the project's tree before anything else is decided, because their
-// last results are out of date. The parameter `moreTasks` says that another task could start. With several workers, the
-// gates run only when no such task is left.
+// mustCheck reports whether the gates must run again now, because their last results on the project's tree are out of
+// date. A parallel loop puts that run off while `moreTasks` is true, which means that another task could start.
 func (s scheduler) mustCheck(moreTasks bool) bool {
 	return !s.BaselineFresh && (!moreTasks || s.Contract.Workers() == 1)
 }
 
-// mustCheckClosed reports whether a loop that has nothing left to start must check its closed tasks again before it
-// ends. The check is also made if the loop ends with a task that was set aside, because a person will merge the tasks
-// that did close.
+// mustCheckClosed reports whether the loop must run the checks of its closed tasks again before it ends. That applies
+// even to a loop that does not complete, provided that some task is done, because a person will still merge that task's
+// work.
 func (s scheduler) mustCheckClosed(tasks []Task) bool {
 	return s.FinalCheckDue && (s.conclusion(tasks).Status == StatusCompleted || Count(tasks).Done > 0)
 }
@@ -191,8 +192,8 @@ func (s scheduler) choose(worker int, tasks []Task) (Task, bool) {
 		return Task{}, false
 	}
 	w, reviews := s.Workers[worker], s.Contract.Reviews
-	// No review is started once a limit on time, cost or tokens is used up. Otherwise the review would keep a loop
-	// whose work is finished from completing.
+	// No review starts once a limit on time, cost or tokens is used up. A review that cannot be paid for would keep the
+	// loop from completing, even if all its tasks are done.
 	_, spent := s.Caps().Exhausted(s.UpdatedAt)
 	reviewDue := reviews.After > 0 && s.Cycle.Greens >= reviews.After && len(reviews.Prompts) > 0 && !spent
 	switch job := w.Job.Task; {
@@ -218,8 +219,8 @@ func (s scheduler) choose(worker int, tasks []Task) (Task, bool) {
 	if task, ok := pick(tasks, running, lengths); ok {
 		return task, true
 	}
-	// No task of the list can start, so the red gates become a task of their own. That happens only if pending tasks
-	// wait for green gates, or if the red gates are all that keeps the loop from completing.
+	// No task of the list can start, so the loop may turn to [RepairTask] to fix any red gates. It does so only if
+	// there are pending tasks, or if no task is open or set aside.
 	stuck := len(s.Aside) > 0 || Count(tasks).Open > 0
 	repair := s.BaselineFresh && !AllGreen(s.BaselineGates) && !s.IsAside(RepairTask) && (!stuck || len(s.Pending) > 0)
 	return s.Task(tasks, RepairTask), repair && len(others) == 0

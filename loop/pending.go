@@ -20,7 +20,7 @@ type Pending struct {
 // Is reports whether the given task is this pending task, and has not been rewritten since its work landed.
 func (p Pending) Is(task Task) bool { return task.is(p.Task, p.Title, p.Sum) }
 
-// pending returns the record of a task that has landed without its tick.
+// pending returns the [Pending] record for the judged task, whose work has landed but which is not marked as done yet.
 func (j Judgement) pending() Pending {
 	p := Pending{Task: j.Turn.Task, Title: j.Turn.Title, Sum: j.TaskSum, Commit: j.Tree.Head}
 	if j.Outcome != AwaitsPerson {

@@ -12,8 +12,8 @@ type Prices struct {
 
 // Price records the costs of past runs, either of the working agents or of the critics.
 type Price struct {
-	// Reply is the highest cost of a single reply from the model. Late is the highest cost of a whole run, among the
-	// runs whose backend reports its spending only at the end.
+	// Reply is the highest cost of a single reply from the model. Some backends report no cost until the run has ended,
+	// and Late is the highest cost of such a run.
 	Reply Budget `json:"reply,omitzero"`
 	Late  Budget `json:"late,omitzero"`
 	Runs  Tally  `json:"runs,omitzero"`
@@ -32,9 +32,9 @@ func (t *Tally) add(amount Budget) {
 	t.Costliest = t.Costliest.Max(amount)
 }
 
-// expected estimates the next cost in the series, in the unit `in`. The estimate lies halfway between the mean and the
-// highest cost, plus a margin that shrinks as more costs are known. It is high on purpose, because an agent that runs
-// out of money wastes more than a worker that waits.
+// expected estimates the next cost in the series, in dollars or tokens as `in` says. It takes the midpoint of the mean
+// and the highest cost, and adds a margin that shrinks as more costs are known. The estimate is high on purpose,
+// because it is worse for an agent to run out of money than for a worker to wait.
 func (t Tally) expected(in unit) float64 {
 	if t.Count == 0 {
 		return 0
@@ -59,9 +59,9 @@ func (p *Prices) addRun(run Run, spent Budget) {
 	}
 }
 
-// of returns what the agents in a role have cost. Until a critic has run, a critic's reply is assumed to cost as much
-// as a worker's costliest reply. The exception is a worker's reply that cost as much as the costliest whole run. The
-// critic's price then stays zero.
+// of returns what the agents in a role have cost so far. Until a critic has run, a critic's reply is assumed to cost as
+// much as the workers' costliest reply. But if that reply made up the whole of the workers' costliest run, the critic's
+// price is left at zero.
 func (p Prices) of(role Role) Price {
 	switch {
 	case role != RoleCritic:

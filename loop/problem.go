@@ -49,9 +49,9 @@ func (p *Problem) Error() string { return Word(p, nil).Error() }
 // Unwrap returns the errors that the cause was made from.
 func (p *Problem) Unwrap() []error { return p.cause.Unwrap() }
 
-// Errorf makes an error that has no fix of its own, and wraps each error among args. Unlike fmt.Errorf, it does not
-// format its text at once. So each front end can still replace a [Term] among args, and show the fix of a wrapped
-// [Problem].
+// Errorf is like fmt.Errorf, but formats its text only when the error is shown. So a front end can still replace a
+// [Term] among args with its own name, and can show the fix of a [Problem] among args. Each error among args is
+// wrapped.
 func Errorf(format string, args ...any) error { return &phrase{format, args} }
 
 // phrase is a format for fmt, with its arguments.
@@ -76,17 +76,19 @@ func (p *phrase) Unwrap() []error {
 type Wording struct {
 	Cause string `json:"cause"`
 	Fix   string `json:"fix,omitempty"`
-	// NamesFlag says that the error's text mentions a command-line flag, for which the front end has no name of its
-	// own.
+	// NamesFlag says that the text still mentions a command-line flag, because the front end has no name of its own for
+	// that setting.
 	NamesFlag bool `json:"names_flag,omitempty"`
 }
 
 // Error gives the cause and the fix on one line.
 func (w Wording) Error() string { return joined(w.Cause, w.Fix) }
 
-// Word returns the cause and the fix of an error, with each [Term] replaced by its entry in `words`. If a wrapper other
-// than [Errorf] has changed the message of a [Problem], the wrapper's whole message becomes the cause, and there is no
-// fix. The reason is that the wrapper may have hidden some of the problem's text on purpose.
+// Word returns the cause and the fix of an error, with each [Term] replaced by its entry in `words`.
+//
+// If a [Problem] is wrapped in an error with a different message, as by fmt.Errorf, Word returns that message as the
+// cause, with no fix. It does not look inside, because the outer error may hide some of the text on purpose. An error
+// from [Errorf] is the exception.
 func Word(err error, words map[Term]string) Wording {
 	switch err := err.(type) { //nolint:errorlint // each wrapper is looked at in turn
 	case Wording:

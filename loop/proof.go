@@ -32,8 +32,8 @@ type Proof struct {
 	Fixed []string `json:"fixed,omitempty"`
 	// Unbuilt says that the new tests fail without the change only because they do not build.
 	Unbuilt bool `json:"unbuilt,omitempty"`
-	// Unmentioned says that the checks which prove the claim may be about something other than the task, judging by the
-	// words of the task and of the checks.
+	// Unmentioned says that the checks which the change has turned green may have nothing to do with the task. ralph
+	// guesses this by comparing the words in the task with the words in those checks.
 	Unmentioned bool `json:"unmentioned,omitempty"`
 }
 
@@ -44,8 +44,8 @@ type Inspected struct {
 	Expect string `json:"expect,omitempty"`
 }
 
-// strength returns the grade that the evidence earns without a critic. It returns "" if there is any doubt about the
-// claim.
+// strength returns the grade of the claim's proof, which is [Proven] or [Tested]. It returns "" if there is no proof,
+// or if there is a doubt about the claim.
 func (ev Evidence) strength() Grade {
 	if len(ev.Doubts) > 0 {
 		return ""
@@ -72,9 +72,9 @@ func (c Contract) NamesCritic() bool {
 	return slices.ContainsFunc(c.Agents, func(a Agent) bool { return a.IsCritic })
 }
 
-// ClosesWithoutCritic lists the grades with which a task closes without going to the critic. A passing test does not
-// show that all of a task's criteria are met. So by default the list is empty if ralph's runner drives the loop, unless
-// the agent is the user's own --agent-command.
+// ClosesWithoutCritic lists the grades that are enough to close a task without asking the critic. By default, no grade
+// is enough when ralph's runner drives the loop, because a passing test does not show that all of a task's criteria are
+// met. With --agent-command, [Proven] is enough.
 func (c Contract) ClosesWithoutCritic() []Grade {
 	switch {
 	case c.Critic == CriticNever:

@@ -41,8 +41,8 @@ const (
 	Retrying
 	// Passed means that the claim will land, unless the critic or a hook objects.
 	Passed
-	// Refused means that the claim will not land, so later claims are not put on top of it. The refused claim keeps its
-	// place in the queue, because a claim ahead of it may still turn out to be the cause of the failure.
+	// Refused means that the claim has failed, so the claims behind it are checked without its work. It stays in the
+	// queue, because a claim ahead of it may still turn out to have caused the failure.
 	Refused
 )
 
@@ -56,8 +56,8 @@ type Outlook struct {
 	// Ahead is the claim on top of which this claim is to be checked. If it is nil, this claim is checked on top of the
 	// branch's latest commit.
 	Ahead *Place
-	// MayWeigh says that every claim ahead of this one has passed its gates or was refused, so a red gate is this
-	// claim's fault.
+	// MayWeigh says that this claim's gate results can now be judged. Every claim ahead of it has passed its gates or
+	// was refused, so a red gate must be this claim's fault.
 	MayWeigh bool
 	// MayConclude says that no claim is ahead, so this claim can now land or be refused.
 	MayConclude bool
@@ -80,8 +80,9 @@ func (q Queue) Next(worker, window int) Outlook {
 	return outlook
 }
 
-// hasRoom reports whether another claim can be checked. There is no room while a claim is being moved or retried,
-// because it is then unknown which tree the new claim would go on top of.
+// hasRoom reports whether another claim can enter the queue, if at most `window` claims may be checked at once. None
+// can enter while a claim is in the phase [Moving] or [Retrying], because it is not yet known which tree the new claim
+// would go on top of.
 func (q Queue) hasRoom(window int) bool {
 	for _, place := range q.places {
 		switch place.Phase {
@@ -113,9 +114,10 @@ func (q Queue) Enter(worker int) Queue {
 	return q
 }
 
-// Update stores `now` as the new state of a claim in the queue. It does nothing if the claim is no longer in the queue.
-// All claims behind this one are removed from the queue, except in two cases. They stay if this claim was refused and
-// still is. They also stay if it was not refused, and has now passed with its tree unchanged.
+// Update replaces a worker's entry in the queue with `now`. It does nothing if that worker's claim has left the queue.
+//
+// The claims behind it lose their places, unless the update confirms the guess on which they were checked. The guess is
+// confirmed if a refused claim stays refused, or if any other claim passes with its tree unchanged.
 func (q Queue) Update(now Place) Queue {
 	i := q.index(now.Worker)
 	if i < 0 {
@@ -132,8 +134,8 @@ func (q Queue) Update(now Place) Queue {
 	return q
 }
 
-// Leave takes a claim out of the queue. The claims behind it were checked on the guess that it would land or, if it was
-// refused, that it would not. They lose their places if that guess was wrong.
+// Leave takes a worker's claim out of the queue. The claims behind it were checked with its work, or without its work
+// if it was [Refused]. They lose their places if `landed` shows that this was the wrong guess.
 func (q Queue) Leave(worker int, landed bool) Queue {
 	q.waiting = without(q.waiting, func(t Turn) bool { return t.Worker == worker })
 	switch i := q.index(worker); {

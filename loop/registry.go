@@ -36,10 +36,11 @@ func HostsIn(text string) []string {
 	return hosts
 }
 
-// RegistryOutage returns the last line in which the output of a failed install says that a registry could not be
-// reached. It returns "" if there is no such line, or if the task may be at fault. The task may be at fault if a
-// registry has answered that a package does not exist, or if the output names one of `tasksHosts`, the hosts that the
-// task itself has added to the project.
+// RegistryOutage searches the output of a failed install for lines which say that a package registry could not be
+// reached, and returns the last such line, or "".
+//
+// It also returns "" if the task may be at fault. That is so if the output says that a package does not exist, or if it
+// names one of `tasksHosts`, the hosts that the task has added to the project.
 func RegistryOutage(output string, tasksHosts []string) string {
 	isNamed := func(host string) bool {
 		return regexp.MustCompile(`(?:^|[^\w.-])` + regexp.QuoteMeta(host) + `\.?(?:$|[^\w.-])`).MatchString(output)

@@ -98,7 +98,8 @@ const (
 // count as an attempt at the task.
 func (k EndingKind) Transient() bool { return k == Limited || k == Outage }
 
-// Answered reports whether the run's result is final, because calling the agent again would only end in the same way.
+// Answered reports whether a run that ended in this way has given the best answer that it can. Calling the agent again
+// with the same prompt would not help.
 func (k EndingKind) Answered() bool { return k == Finished || k == Capped || k == Overflow }
 
 func (k EndingKind) verb() string {

@@ -2,12 +2,14 @@ package loop
 
 import "slices"
 
-// This file decides when a parallel loop starts a task, and which task. An agent goes on to the next task while its
-// last claim is in the queue. The claim keeps its worker, with that worker's copy of the project, in case the claim is
-// sent back. So a loop has more workers than agents that may run at once.
+// This file decides when a parallel loop starts a task, and which task.
+//
+// A claim that waits in the merge queue keeps its worker and that worker's copy of the project, in case the claim is
+// refused. Meanwhile an agent starts the next task in another worker. So a loop has more workers than agents that may
+// run at once.
 
-// WorkerSlots returns how many workers the loop has. A parallel loop has one for each agent that may run at once, and a
-// spare one for each claim that may be checked at once. A loop that sleeps after each iteration needs no spare workers.
+// WorkerSlots returns how many workers the loop has. There is one for each agent that may run at once. A parallel loop
+// also has one for each claim that may be checked at once, unless the loop sleeps between iterations.
 func (c Contract) WorkerSlots() int {
 	if c.Workers() == 1 || c.Limits.Sleep > 0 {
 		return c.Workers()
@@ -19,9 +21,9 @@ func (c Contract) hasValidWorkers() bool {
 	return c.Window() > 0 && max(c.Workers(), c.Window()) <= MaxWorkers
 }
 
-// hasRoomFor reports whether the given worker may call an agent now, or must wait because the other workers are busy. A
-// task that has been started comes before a new task. Free workers with low numbers go first, because their copies of
-// the project already exist.
+// hasRoomFor reports whether the given worker may call an agent now without exceeding the number of agents that may run
+// at once. Workers that have a task go before workers that would start a new one. Among the latter, the lowest numbers
+// go first, because their copies of the project already exist.
 func (s scheduler) hasRoomFor(worker int) bool {
 	var calling, busy, holding, freeBefore int
 	for i := range s.Workers {
@@ -54,9 +56,10 @@ func (s scheduler) hasRoomFor(worker int) bool {
 // then start a task.
 func (w *Worker) isQueued() bool { return w.hasClaimToJudge() && w.Critic == nil && !w.Held }
 
-// Pick returns the next task to start while the tasks in `running` are in progress. That is the first open task, by
-// priority, whose dependencies have landed and that expects to change no file of a running task. Pick reports false if
-// there is no such task, or if its [Task.Stage] differs from that of the running tasks.
+// Pick returns the next task to start while the tasks in `running` are in progress. It takes the first open task, by
+// priority, that is ready. A task is ready if its dependencies have landed, and it expects to change no file that a
+// running task changes. Pick reports false if no task is ready, or if the first ready task is in another [Task.Stage]
+// than the running tasks.
 func Pick(tasks, running []Task) (Task, bool) { return pick(tasks, running, nil) }
 
 // pick does the work of [Pick]. Among tasks with the same priority and stage, it prefers the task with the highest

@@ -15,11 +15,9 @@ func (u unit) of(amount Budget) float64 {
 	return amount.CostUSD
 }
 
-// These constants divide a spending limit among the workers until the first task has ended, while the price of a task
-// is still unknown. An expensive task is assumed to cost firstCost dollars or firstTokens tokens. The first worker gets
-// the whole limit except for a fifth (1/sidePart), which the other workers share. At most fewWorkers workers start, and
-// fewer if that fifth would not pay for an expensive task for each of the others. A quarter of an expensive task's
-// price is kept back for each worker's critic, and for the reply that goes over the worker's budget.
+// These constants divide a spending limit among the workers until the first task has ended and has shown what a task
+// costs. Until then, a task is assumed to cost firstCost dollars or firstTokens tokens, and at most fewWorkers workers
+// start. The first worker gets most of the limit, and the others share the remaining 1/sidePart of it.
 const (
 	fewWorkers  = 4
 	sidePart    = 5
@@ -64,7 +62,7 @@ type allowance struct {
 	caps Caps
 	in   unit
 	left float64
-	// task is the estimated price of a whole task.
+	// task is the estimated cost of finishing one task, in dollars or tokens.
 	task float64
 }
 
@@ -80,16 +78,16 @@ func (c Caps) allowance(in unit) allowance {
 	return p
 }
 
-// isGuessing reports whether the price of a task is still unknown. That is so until some task has ended and some
-// worker's run has spent anything.
+// isGuessing reports whether the loop does not know yet what a task costs, because no task has ended or no working
+// agent has spent anything.
 func (p allowance) isGuessing() bool {
 	return p.Prices.Tasks.Count == 0 || p.Prices.Worker.Runs.Count == 0
 }
 
 func (p allowance) reply(role Role) float64 { return p.in.of(p.Prices.of(role).Reply) }
 
-// run returns the most that an agent with the given budget is expected to spend. That includes one reply over the
-// budget, at the highest price seen so far.
+// run returns the most that one run of an agent in the given role is expected to spend. That is more than its budget,
+// because an agent's last reply may go over the budget.
 func (p allowance) run(role Role, budget float64) float64 {
 	return max(budget+p.reply(role), p.in.of(p.Prices.of(role).Late))
 }
@@ -111,11 +109,12 @@ func (p allowance) need(w *Worker) float64 {
 	return p.task
 }
 
-// hasClaimToJudge reports whether the worker's next agent would be a critic.
+// hasClaimToJudge reports whether the worker's agent has ended with work that may land, so that the next agent to be
+// called would be a critic.
 func (w *Worker) hasClaimToJudge() bool { return w.Run != nil && w.MayLand() }
 
-// goesFirst reports whether the task of the worker `one` is closer to its end than the task of the worker `other`, and
-// so is paid for first.
+// goesFirst reports whether the worker `one` gets its share of a spending limit before the worker `other`. The worker
+// whose task seems closer to being finished goes first.
 func (p allowance) goesFirst(one, other int) bool {
 	a, b := &p.Workers[one], &p.Workers[other]
 	switch {
@@ -131,8 +130,9 @@ func (p allowance) goesFirst(one, other int) bool {
 	return one < other
 }
 
-// free returns how much of the limit is left for a worker, after the workers that are paid for first have what they
-// need. It also returns the number of those workers.
+// free returns how much of the spending limit is left for the given worker. It first subtracts what is needed by the
+// workers whose agents are running, and by the workers that go before this one (see [allowance.goesFirst]). The result
+// `ahead` is the number of all those workers.
 func (p allowance) free(worker int) (free float64, ahead int) {
 	free = p.left
 	for i := range p.Workers {
@@ -153,8 +153,9 @@ func (p allowance) free(worker int) (free float64, ahead int) {
 	return free, ahead
 }
 
-// places returns how many more workers can start with the amount `free`, which is in dollars or tokens. The parameter
-// `ahead` is the number of workers that are already paid for. The result is at least one.
+// places returns the number of workers among which to divide the amount `free`, which is in dollars or tokens. It is at
+// least one. The parameter `ahead` is the number of other workers whose shares have already been taken out of the
+// spending limit.
 func (p allowance) places(free float64, ahead int) int {
 	most, paidFor := p.Contract.Workers(), free/max(p.task, tinyAmount)
 	for i := range p.Workers {
@@ -174,8 +175,8 @@ func (p allowance) places(free float64, ahead int) int {
 	return int(max(min(float64(most-ahead), paidFor+tinyAmount), 1))
 }
 
-// share does the work of [Caps.Share] for one spending limit. If no other worker needs anything, the worker may spend
-// all that is left, minus the price of one reply.
+// share returns what a worker's next agent may spend under one spending limit, and reports false if that agent must
+// wait. If no other worker needs anything, the agent gets all that is left, minus the price of one reply.
 func (p allowance) share(worker int) (float64, bool) {
 	w, role := &p.Workers[worker], RoleWorker
 	if w.hasClaimToJudge() {
@@ -190,9 +191,8 @@ func (p allowance) share(worker int) (float64, bool) {
 	if role == RoleWorker && ahead+places > 1 {
 		share -= p.critic()
 	}
-	// The price of one reply is kept back, because the agent's last reply may go over the budget. An agent stops as
-	// soon as it has reached its budget, so tinyAmount is added to let it go on when exactly one reply can still be
-	// paid for.
+	// The agent's last reply may go over its budget, so the price of one reply is subtracted. That can leave a budget
+	// of zero although one reply is still affordable. Adding tinyAmount lets the agent make that reply.
 	if share = max(share-p.reply(role), 0); p.reply(role) > 0 || share == 0 {
 		share += tinyAmount
 	}

@@ -15,8 +15,8 @@ type Caps struct{ state *State }
 // Caps returns what the loop's limits still allow in this state.
 func (s State) Caps() Caps { return Caps{&s} }
 
-// Exhausted reports whether the loop's time has run out, or its limits on cost and tokens would not pay for another
-// reply. If so, it also returns how the loop ends.
+// Exhausted reports whether the loop has reached its limit on time, cost or tokens. If so, it also returns how the loop
+// ends. A limit on cost or tokens counts as reached when too little is left to pay for one more reply from the model.
 func (c Caps) Exhausted(now time.Time) (End, bool) {
 	var reason string
 	switch limits, role := c.state.Contract.Limits, c.nextToPay(); {
@@ -56,8 +56,8 @@ func (c Caps) Spent() Budget {
 	return Budget{c.state.Usage.Cost() + c.state.Unreported, c.state.Usage.Tokens()}
 }
 
-// SpentWithNextReply returns what has been spent, plus the expected price of the next reply. The loop can go on only if
-// its limits are at least that high.
+// SpentWithNextReply returns what the loop has spent, plus the expected price of the model's next reply. The loop can
+// go on only if its limits on cost and tokens cover that sum.
 func (c Caps) SpentWithNextReply() Budget {
 	return c.Spent().plus(c.state.Prices.of(c.nextToPay()).Reply)
 }
@@ -67,8 +67,8 @@ func (c Caps) left(in unit) float64 {
 	return in.of(Budget{limits.CostUSD, limits.Tokens}) - in.of(c.Spent())
 }
 
-// affords reports whether the limit in the unit `in`, dollars or tokens, leaves room for one more reply of an agent in
-// the given role. It assumes the highest price seen so far.
+// affords reports whether enough is left of a spending limit to pay for one more reply from an agent in the given role,
+// at the highest price seen so far. The parameter `in` selects the limit on dollars or the limit on tokens.
 func (c Caps) affords(in unit, role Role) bool {
 	left := c.left(in)
 	return left >= tinyAmount && left+tinyAmount >= in.of(c.state.Prices.of(role).Reply)

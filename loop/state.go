@@ -79,18 +79,20 @@ type State struct {
 	WhyGatesInPlace string `json:"unfaithful,omitempty"`
 	// Unmerged says why the user's branch lacks some of the landed work. It is empty if the branch has it all.
 	Unmerged string `json:"unmerged,omitempty"`
-	// Followed is the loop's latest commit that is on the user's branch. It is meaningful only while Unmerged is set.
+	// Followed is the newest of the loop's commits that the user's branch has. It is meaningful only while that branch
+	// is behind, which is when Unmerged is set.
 	Followed string `json:"followed,omitempty"`
-	// GatesReadProject says that a gate may read the project's own folder, so the gates run again once work has arrived
-	// there.
+	// GatesReadProject says that a gate may read the project's own folder even when it runs in a copy. The gates must
+	// then run again after landed work has reached that folder.
 	GatesReadProject bool `json:"blind,omitempty"`
-	// NoTestNames says that ralph must not ask test runners to print the name of every test, because that made a gate
-	// fail.
+	// NoTestNames says that a gate failed when ralph asked its test runner to print the name of every test. ralph then
+	// no longer asks test runners for that.
 	NoTestNames bool `json:"unasked,omitempty"`
 	// Gates is the latest result of the gates. BaselineGates is their result on the last accepted tree.
 	Gates         []GateResult `json:"gates,omitempty"`
 	BaselineGates []GateResult `json:"standard,omitempty"`
-	// BaselineFresh says that BaselineGates is the result on the project's tree as it is now.
+	// BaselineFresh says that BaselineGates is up to date, because the project's tree has not changed since those gates
+	// ran.
 	BaselineFresh bool `json:"current,omitempty"`
 	// Origin is the project's tree at the baseline, and Tree is the loop's current tree. If the loop works in the
 	// project's own folder, Tree is that folder as ralph last saw it. Otherwise Tree is the last landed commit plus the
@@ -103,9 +105,11 @@ type State struct {
 	Pending    []Pending `json:"pending,omitempty"`
 	Aside      []Aside   `json:"aside,omitempty"`
 	Cycle      Cycle     `json:"cycle,omitzero"`
-	// HasOwnChecks says that a task with a `verify` command of its own has landed. FinalCheckDue says that such
-	// commands, or the gates that run only at the end, must run again before the loop ends, because the tree may have
-	// changed since they last ran.
+	// HasOwnChecks says that a task with a `verify` command of its own has landed.
+	//
+	// FinalCheckDue says that the final check must run before the loop ends, because the tree may have changed since
+	// that check last ran. The final check runs the closed tasks' `verify` commands, and the gates that run only at the
+	// end.
 	HasOwnChecks  bool      `json:"has_own_checks,omitempty"`
 	FinalCheckDue bool      `json:"final_check_due,omitempty"`
 	Relapses      []Relapse `json:"relapses,omitempty"`

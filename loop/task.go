@@ -48,8 +48,8 @@ func (t Task) Sum() string {
 	return checksum([]byte(strings.Join(strings.Fields(strings.Join(parts, " \x00 ")), " ")))
 }
 
-// is reports whether a stored id, title and checksum belong to this task. A record from an older journal may lack the
-// checksum, and even the title.
+// is reports whether t is the task that a record in the journal refers to. It compares the id and the checksum. If an
+// older record has no checksum, it compares the id and any title.
 func (t Task) is(id, title, sum string) bool {
 	if sum != "" {
 		return t.ID == id && t.Sum() == sum
@@ -140,8 +140,8 @@ func (t *Task) collides(other Task) bool {
 	if t.ID == other.ID {
 		return true
 	}
-	// The files of two tasks are compared only if the tasks are in the same stage. If a task of another stage were
-	// reported as colliding, the scheduler would pass over it, and a later task would start before it.
+	// Tasks of different stages are never reported as colliding, even if they share files. The scheduler skips a
+	// colliding task, so a report would let a later task start out of order.
 	return t.Stage == other.Stage && slices.ContainsFunc(t.Files, func(mine string) bool {
 		return slices.ContainsFunc(other.Files, func(theirs string) bool {
 			return covers(mine, theirs) || covers(theirs, mine)

@@ -5,7 +5,8 @@ type TaskBranch struct {
 	Task   string `json:"task"`
 	Name   string `json:"name"`
 	Commit string `json:"commit"`
-	// Landings counts how often the task had landed when the branch was made.
+	// Landings is how many times work on the task had landed when this branch was made. A task can land more than once
+	// if it is opened again.
 	Landings int `json:"landings"`
 	// On is the id of the task whose branch this branch starts from. It is "" if this branch starts from the commit
 	// that the loop began with.

@@ -6,7 +6,8 @@ type HostUse struct {
 	Host string `json:"host"`
 	// Sent is the number of bytes that the sandbox has sent to the host.
 	Sent int64 `json:"sent_bytes"`
-	// Counted is how many of the sent bytes count against the limit on what a loop may send to package hosts.
+	// Counted is the amount, in bytes, that this traffic has used up of the limit on what a loop may send to package
+	// hosts.
 	Counted int64 `json:"counted_bytes,omitempty"`
 	// Refused says why the host was refused. Allow is the flag that would allow it, if there is one.
 	Refused string `json:"refused,omitempty"`

@@ -5,13 +5,13 @@ import "slices"
 // When says how often a gate runs. Empty means WhenAlways.
 type When string
 
-// These are the times at which a gate may run, from the most frequent to the rarest. A gate with one of these values
-// also runs at the rarer times, so a WhenClaim gate runs at the end too.
+// These values say how often a gate runs, from the most often to the least. Each includes the occasions of the values
+// after it, so a WhenClaim gate also runs at the end of the loop.
 const (
 	// WhenAlways makes a gate run after every turn.
 	WhenAlways When = "always"
-	// WhenClaim makes a gate run only after a turn whose work may land, and on a tree that no agent has changed, as at
-	// the baseline.
+	// WhenClaim makes a gate run after a turn only if that turn's work may land. The gate still runs in the checks
+	// outside a turn, such as the baseline.
 	WhenClaim When = "claim"
 	// WhenEnd makes a gate run only at the end of the task list, before the loop completes. In a loop with a plain
 	// prompt, it means the same as WhenClaim.
@@ -21,8 +21,8 @@ const (
 // IsPutOff reports whether the gate is set to run only for a claim or at the end, and not after every turn.
 func (g Gate) IsPutOff() bool { return g.When == WhenClaim || g.When == WhenEnd }
 
-// GatesAt returns the gates that must run at the given point in a loop. A loop with a plain prompt has only one task,
-// so its gates for the end also run for each claim.
+// GatesAt returns the gates that must run on the occasion `now`. A loop with a plain prompt has only one task, so any
+// claim may be its end, and its WhenEnd gates run for each claim too.
 func (c Contract) GatesAt(now When) []Gate {
 	return without(c.Gates, func(g Gate) bool {
 		if g.When == WhenEnd && c.Goal.List != "" {
@@ -35,8 +35,8 @@ func (c Contract) GatesAt(now When) []Gate {
 // HasEndGates reports whether some gates wait until the list is done.
 func (c Contract) HasEndGates() bool { return len(c.GatesAt(WhenClaim)) < len(c.Gates) }
 
-// WhenOf returns the [When] that selects the gates to run after a turn on a task. The parameter mayLand says that the
-// turn can end with a commit.
+// WhenOf returns the value to pass to [Contract.GatesAt] to get the gates that run after a turn on the given task. The
+// parameter `mayLand` says that the turn can end with a commit.
 func (s State) WhenOf(task string, mayLand bool) When {
 	switch {
 	case task == RepairTask:
@@ -47,8 +47,9 @@ func (s State) WhenOf(task string, mayLand bool) When {
 	return WhenAlways
 }
 
-// OwnChecks returns the commands that a task must pass even if they were red before it. They are the checks that the
-// task names. If the final check has opened the task again because of a red gate, that gate is one of them too.
+// OwnChecks returns the commands that a task must pass even if they were red before the task began. These are the
+// task's `verify` commands. If a red gate in the final check has caused the task to be opened again, that gate is
+// included too.
 func (s State) OwnChecks(task Task) []string {
 	if relapse := s.RelapseOf(task.ID); relapse != nil && !slices.Contains(task.Verify, relapse.Gate.Command) {
 		if _, isGate := s.Contract.Gate(relapse.Gate.Command); isGate {

@@ -27,11 +27,12 @@ type Worker struct {
 	Landing  *Judgement `json:"landing,omitempty"`
 	// Undone lists the edits that ralph has undone since the worker's last judgement.
 	Undone []Undo `json:"undone,omitempty"`
-	// Notes holds the user's notes for the next prompt. Unread says that a note has come since the worker's latest
-	// agent or critic began.
+	// Notes holds the user's steering notes that go into the worker's next prompt. Unread says that a note has arrived
+	// which neither the worker's agent nor its critic has seen.
 	Notes  []string `json:"notes,omitempty"`
 	Unread bool     `json:"unread,omitempty"`
-	// Cuts counts the runs in a row that a rate limit or an outage has ended after the model had begun to answer.
+	// Cuts is how many of the worker's runs in a row were interrupted by a rate limit or an outage after the model had
+	// begun to answer.
 	Cuts int `json:"cuts,omitempty"`
 	// Brief asks for a shorter prompt after the model's context has overflowed. RestUntil is when the wait between
 	// iterations that --sleep asks for ends.
@@ -51,7 +52,7 @@ type Job struct {
 	Spent Budget `json:"spent,omitzero"`
 	// Worked says that the agent has changed files in at least one turn of this job.
 	Worked bool `json:"worked,omitempty"`
-	// Rebased says that the work has been moved onto other tasks' work.
+	// Rebased says that the job's work has been moved on top of a newer tree, which has other tasks' work.
 	Rebased    bool `json:"rebased,omitempty"`
 	Iterations int  `json:"iterations,omitempty"`
 	// Last is the latest judgement, from which the next prompt takes its feedback.

@@ -16,7 +16,8 @@ type call struct {
 	server  *Server
 	project *project
 	tool    string
-	// loopID is the start or the end of a loop's id, or "" if the caller named no loop.
+	// loopID is the loop that the caller named: its id, or a prefix or suffix of that id. It is "" if the caller named
+	// no loop.
 	loopID string
 	person person
 }

@@ -21,8 +21,8 @@ const (
 	actionDiscard = "discard"
 )
 
-// decision carries out what the user has decided about the work of one loop. Its methods return a sentence that says
-// what was done, except for accept, which returns a [loop.Settlement].
+// decision carries out a user's decision about one loop's work, such as accepting a task or merging the branch, for the
+// tools ralph_task and ralph_finish.
 type decision struct {
 	project *project
 	person  person
@@ -62,9 +62,9 @@ func (d decision) onTask(ctx context.Context, args taskArgs) (string, error) {
 	return report.Decided(done), err
 }
 
-// accept closes a task because the user says that it is done. The user is asked to confirm if the client can ask them.
-// If the client cannot, accept refuses unless ralph's runner drives the loop, because the calling model could otherwise
-// accept its own work.
+// accept closes a task because the user says that it is done. If the client can ask the user, accept has them confirm
+// it. Otherwise it works only for a loop that ralph's runner drives. In any other loop the calling model is the one
+// that did the work, and it must not approve its own work.
 func (d decision) accept(ctx context.Context, list control.TaskList, id string) (loop.Settlement, error) {
 	task, err := list.ToAccept(id)
 	if err != nil {

@@ -110,7 +110,8 @@ func patchPage(ctx context.Context, c call, r result, set changeset.Set) (result
 		return result{}, loop.Problemf("nothing has changed at that path").Fix("leave out `path` to see the files")
 	}
 
-	// Only one page of the diff is kept in memory, with enough text after it to tell whether another page follows.
+	// To save memory, the diff's text before the cursor is skipped. Files are then collected only until there is more
+	// text than one page can hold.
 	skip := int(*r.Cursor)
 	rest := ""
 	err := set.EachPatch(ctx, maxPatch, func(patch repo.FilePatch) {

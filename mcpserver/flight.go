@@ -19,9 +19,9 @@ type slowWork struct {
 	// key distinguishes different requests to the same tool. A call with the same tool and the same key as an earlier
 	// call is treated as a repeat of that call.
 	key string
-	// endsTurn is true if the tool call ends the caller's turn. Such a call refers to the last prompt that the caller
-	// has read. So if an earlier call's uncollected result holds a newer prompt, the caller gets that result, and the
-	// new call's work is not run.
+	// endsTurn is true if the tool call ends the calling model's turn. An earlier call may have produced a new prompt
+	// that the model has not received yet. In that case this work is not run, and the model gets the earlier call's
+	// result instead.
 	endsTurn bool
 	run      func(context.Context) (result, error)
 }
@@ -49,8 +49,8 @@ func (f *singleFlight) join(ctx context.Context, c call, work slowWork) (result,
 			})
 		}
 
-		// Work that finished before this call may have an outdated result, because another process may have moved the
-		// loop on since. Such a result is dropped below, and the work starts anew.
+		// A job may have finished before this tool call arrived, and another process may have changed the loop since.
+		// The job's result is then stale, so it is dropped below and the work starts again.
 		stale := !isNew && j.finished() && j.isStale(c.project)
 		if !j.await(ctx, c) {
 			r, err := c.currentResult()
@@ -135,8 +135,8 @@ func (j *job) await(ctx context.Context, c call) bool {
 	return j.finished() && ctx.Err() == nil
 }
 
-// isStale reports whether a finished job's result is out of date, because the loop has moved on since. A job that
-// returned an error, the state of the sandbox or the outcome of a decision is never out of date.
+// isStale reports whether the loop has changed since the job finished, so that the job's result is out of date. Three
+// kinds of result are never stale: an error, the sandbox's state, and the outcome of a user's decision.
 func (j *job) isStale(p *project) bool {
 	if j.err != nil || j.result.Sandbox != nil || j.result.Outcome != "" {
 		return false

@@ -83,9 +83,9 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener, token string)
 	return nil
 }
 
-// admit wraps `next` in a handler that refuses requests from web pages and from the machine's other users. The Host
-// header reveals a page that uses DNS rebinding, and the Origin header reveals any other page. Other users are refused
-// because they lack the token. If `token` is empty, they are admitted.
+// admit wraps `next` in a handler that keeps out web pages and the machine's other users. Against web pages, it refuses
+// a foreign Origin header, and a Host header that is not a loopback address (as in DNS rebinding). Against other users,
+// it requires the bearer token, unless `token` is empty.
 func admit(next http.Handler, token string) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		origin := r.Header.Get("Origin")

@@ -28,8 +28,8 @@ func personOf(ctx context.Context, request mcp.CallToolRequest) person {
 	case server.IsModernRequest(ctx):
 		offered = server.RequestProtocolInfoFromContext(ctx).ClientCapabilities
 	case hasSession && session.SessionID() == stdioSession:
-		// A client that uses an older revision of MCP can be asked a question only within a session. The server keeps
-		// no sessions over HTTP, so such a client's capabilities are read only if it is connected through stdio.
+		// With older revisions of MCP, the server needs a session to ask the client's user a question. Only a stdio
+		// client has a session, so an older client over HTTP is treated as unable to ask.
 		offered = new(session.GetClientCapabilities())
 	}
 	return person{canBeAsked: offered != nil && offered.Elicitation != nil, answers: request.Params.InputResponses}
@@ -47,8 +47,8 @@ func (q *confirmation) id() string {
 	return fmt.Sprintf("confirm-%.8x", sha256.Sum256([]byte(q.text)))
 }
 
-// confirmForm is the form that goes with a question. It has one field, because some clients accept an empty form
-// without showing it.
+// confirmForm is the JSON Schema of the form that an MCP client shows when ralph asks the user to confirm something. It
+// has one checkbox, because some clients accept a form with no fields without showing it.
 const confirmForm = `{"type":"object","properties":` +
 	`{"confirm":{"type":"boolean","title":"Yes, go ahead","default":true}}}`
 
@@ -76,8 +76,8 @@ func (p person) confirm(text string) error {
 	return nil
 }
 
-// confirmIfPossible asks the person to confirm `text`, if the client can put questions to its user through MCP's
-// elicitation. With any other client it returns nil, and the only safeguard is that client's own approval of tool
+// confirmIfPossible asks the person to confirm `text`, like [person.confirm]. If the client cannot ask its user
+// questions, it returns nil as if the person had agreed. The only safeguard is then the client's own approval of tool
 // calls.
 func (p person) confirmIfPossible(text string) error {
 	if !p.canBeAsked {

@@ -48,8 +48,8 @@ func (s *Server) project(ctx context.Context, named string) (*project, error) {
 	return s.projects[opened.Root], nil
 }
 
-// open opens the project at the path `named`. An empty path means the project that the client has open, and a relative
-// path starts from there. An agent that ralph started may not open any other project.
+// open opens the project at the path `named`. The path is relative to the client's current project, and an empty path
+// means that project itself. If the client is an agent that ralph started, open refuses any other project.
 func (s *Server) open(ctx context.Context, named string) (*control.Project, error) {
 	if filepath.IsAbs(named) && s.spawnedBy == "" {
 		return s.options.Open(named)

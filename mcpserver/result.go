@@ -77,9 +77,9 @@ type taskQuestion struct {
 	Question string `json:"question"`
 }
 
-// encode returns r as a tool result of at most maxResult bytes. If r is too large, its prompt is shortened, and so are
-// its other fields if necessary. If other fields are shortened, or if no file holds the whole prompt, encode first
-// passes the whole result to `save`. That function stores the result and returns the file's path.
+// encode returns r as a tool result of at most maxResult bytes. If r is too large, encode shortens its prompt, and its
+// other fields too if necessary. The caller of the tool can read the full text from a file. Unless an existing copy of
+// the prompt is enough for that, encode calls `save`, which stores the whole result and returns the file's path.
 func (r result) encode(save func([]byte) string) *mcp.CallToolResult {
 	if r.fits() {
 		return toolResult(r, r)
@@ -90,8 +90,8 @@ func (r result) encode(save func([]byte) string) *mcp.CallToolResult {
 	brief.PromptFile = r.promptCopy
 	promptHasNoFile := r.Prompt != "" && r.promptCopy == ""
 	if quotedSize(brief) > maxBrief || promptHasNoFile {
-		// The elapsed time is cleared before the result is saved. The file's name is a hash of its content, so a
-		// repeated call then reuses the same file.
+		// The saved result's file is named after a hash of its content. The elapsed time changes with every call, so it
+		// is cleared to let a repeated call reuse the same file.
 		r.ElapsedSeconds = 0
 		brief.ResultFile = save([]byte(jsontext.Of(r)))
 		brief.shorten()
@@ -120,8 +120,8 @@ func (r result) fits() bool { return size(toolResult(r, r)) <= maxResult }
 // shorten cuts the texts and lists of r in passes, until r takes at most maxBrief bytes or cannot be cut further. Each
 // pass allows half the length that the pass before allowed.
 func (r *result) shorten() {
-	// These values are copied before they are cut, because the caller's copy of the result shares them and must stay
-	// whole.
+	// r is a shallow copy of the full result. The slices and the struct that will be edited in place are cloned first,
+	// so that the full result stays unchanged.
 	r.Gates = slices.Clone(r.Gates)
 	r.Events = slices.Clone(r.Events)
 	if r.Sandbox != nil {
@@ -133,8 +133,8 @@ func (r *result) shorten() {
 	}
 }
 
-// cutLists shortens the lists in r to the length `most`, or to a fraction of that if a list's items are large. Gates
-// that passed are dropped before gates that failed.
+// cutLists shortens the lists in r to at most `most` items each. Lists whose items are large are cut to fewer. If there
+// are too many gates, those that passed are dropped first.
 func (r *result) cutLists(most int) {
 	if len(r.Gates) > most {
 		r.Gates = slices.DeleteFunc(r.Gates, func(g loop.GateSummary) bool { return g.Passed })
@@ -181,5 +181,6 @@ func size(value any) int {
 	return len(data)
 }
 
-// quotedSize returns the size of r when it is sent as text. That is never less than its size as structured content.
+// quotedSize returns how many bytes r takes as a tool result's text, where its JSON is quoted inside a JSON string.
+// That is never less than r takes as structured content.
 func quotedSize(r result) int { return size(jsontext.Of(r)) }

@@ -17,8 +17,8 @@ func resumeLoop(ctx context.Context, c call, _ loopArgs) (result, error) {
 	if err != nil {
 		return result{}, err
 	}
-	// A tool may not resume a loop that a stop hook drives. Such a loop is judged only when the agent in its own
-	// conversation stops. The tool could give the prompt to another conversation, where no hook would judge the turn.
+	// ralph_resume refuses a loop that a stop hook drives. The hook judges turns only in the conversation that started
+	// the loop, and this tool call may come from another conversation.
 	s, err := l.Status()
 	if err == nil && s.Contract.Driver == loop.DriverHook && s.Status != loop.StatusCompleted {
 		return result{}, loop.Problemf("loop %s belongs to the conversation that started it", s.ID).
@@ -31,8 +31,8 @@ func resumeLoop(ctx context.Context, c call, _ loopArgs) (result, error) {
 			return result{}, err
 		}
 		if isAtLimit(s) && limits == s.Contract.Limits {
-			// The loop has ended at a limit that has not been raised, so it is not resumed and only its state is
-			// returned. A new runner would end again at once, after the caller had been told that the loop is running.
+			// The loop ended at a limit that has not been raised, so the call only reports the loop's state. If the
+			// loop were resumed, the caller would be told that it is running, but it would end again at once.
 			return c.stateResult(s, nil)
 		}
 		reply, err := l.Resume(ctx, func(loop.Limits) loop.Limits { return limits })
@@ -53,9 +53,9 @@ func isAtLimit(s loop.State) bool {
 	return s.Status == loop.StatusLimit && report.RaisedLimits(s).Flags != ""
 }
 
-// limitsToResume returns the limits with which to resume a loop. They are the loop's present limits, unless the loop
-// has ended at a limit and the client can ask its user. It then returns raised limits, with an error unless the user
-// has agreed to them.
+// limitsToResume returns the limits with which to resume a loop, which are normally its current limits. If the loop
+// ended at a limit and the client can ask its user, limitsToResume proposes higher limits to the user. It returns an
+// error until the user has agreed.
 func limitsToResume(l *control.Loop, user person) (loop.Limits, error) {
 	s, err := l.Status()
 	if err != nil || !isAtLimit(s) || !user.canBeAsked {
@@ -92,8 +92,8 @@ func restartLoop(ctx context.Context, c call, l *control.Loop, contract loop.Con
 	return c.stateResult(c.server.options.Detach(ctx, c.project.Project, d, false, l.ID))
 }
 
-// extraHostAccess checks whether the loop d has more access to the host than the configured settings would give a new
-// loop. It returns a few words that describe the extra access, or "" if there is none.
+// extraHostAccess describes, in a few words, any access to the host that the loop drafted in d has beyond what the
+// user's `configured` settings allow. It returns "" if there is none.
 func extraHostAccess(d draft.Draft, configured config.Settings) string {
 	if !d.Contract.Sandboxed {
 		hasFullAccess := d.Contract.Permissions.Access == loop.AccessFull

@@ -19,8 +19,9 @@ import (
 // roots remembers the folders that the stdio client has open. An HTTP client cannot be asked for its folders, because
 // the server keeps no session with it.
 type roots struct {
-	// known is true if the field dirs is up to date. It is atomic because mcp-go's read loop clears it, and that loop
-	// must not wait for the mutex mu. Whoever holds mu may be waiting for the read loop to deliver the client's answer.
+	// known is true if the field dirs is up to date. It is atomic so that mcp-go's goroutine that reads the client's
+	// messages can clear it without taking mu. Taking mu there could deadlock, because the holder of mu may be waiting
+	// for a message from the client.
 	known atomic.Bool
 	mu    sync.Mutex
 	dirs  []string
@@ -38,8 +39,8 @@ func (r *roots) list(ctx context.Context, s *server.MCPServer) []string {
 	if !ok || server.IsModernRequest(ctx) || session.SessionID() != stdioSession {
 		return nil
 	}
-	// Without this check, mcp-go would send the request for open folders even to a client that does not support it, and
-	// would wait for an answer.
+	// A client that lacks MCP's Roots capability is not asked for its open folders. mcp-go does not check this itself,
+	// and would send the request and wait for an answer.
 	if session.GetClientCapabilities().Roots == nil {
 		return nil
 	}

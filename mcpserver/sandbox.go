@@ -42,8 +42,8 @@ type Container struct {
 	Running bool   `json:"running"`
 }
 
-// firstUpWait is how long ralph_sandbox waits for the action "up" in the call that starts that action. The wait is long
-// enough to report a missing container engine, but too short to hold the caller up while an image is built.
+// firstUpWait is how long a call of ralph_sandbox waits after it has started the action "up". That is long enough to
+// report a missing container engine, but does not keep the caller waiting while an image is built.
 const firstUpWait = time.Second
 
 func manageSandbox(ctx context.Context, c call, args sandboxArgs) (result, error) {

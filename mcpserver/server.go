@@ -2,8 +2,8 @@
 // imports mcp-go.
 //
 // The table in tools.go is used to register the tools, to validate their arguments and to generate docs/mcp-tools.md. A
-// connection holds no state, because loops are on disk and any other process may move them on. Work that can outlast a
-// call runs in a singleFlight (flight.go), on the server's context.
+// connection holds no state, because loops are stored on disk and other processes may change them. Slow work, such as
+// running the gates, goes on in the background after its tool call has returned (flight.go).
 package mcpserver
 
 import (
@@ -185,8 +185,8 @@ func (s *Server) newCall(ctx context.Context, request mcp.CallToolRequest, tool 
 	return call{server: s, project: p, tool: tool, loopID: id, person: personOf(ctx, request)}, nil
 }
 
-// progressSteps sets how often a waiting call sends a progress notification. The longest allowed wait is divided into
-// this many equal intervals, and a notification follows each interval except the last.
+// progressSteps sets how often a waiting tool call sends a progress notification. The interval is the longest allowed
+// wait divided by progressSteps.
 const progressSteps = 10
 
 // showProgress sends progress notifications during a call, if the client has asked for them. No notification is sent

@@ -57,7 +57,8 @@ func beginLoop(ctx context.Context, c call, d draft.Draft) (result, error) {
 	return c.stateResult(c.server.options.Detach(ctx, p, d, fresh, ""))
 }
 
-// comparableTerms returns the parts of a contract that say who does the work and how it is checked, as a string.
+// comparableTerms encodes a contract's gates, promise, agents, permissions and settings for parallel work as a string,
+// so that two contracts can be compared on just those fields.
 func comparableTerms(c loop.Contract) string {
 	return jsontext.Of(loop.Contract{
 		Gates:       c.Gates,
@@ -105,8 +106,8 @@ func draftLoop(ctx context.Context, c call, args startArgs) (draft.Draft, error)
 	return c.project.Draft(ctx, settings, request)
 }
 
-// overrides returns the arguments that correspond to ralph's settings. Each value is written as the user would type it
-// after the setting's flag.
+// overrides returns the settings that the arguments of ralph_start override, such as the backend and the limits. Each
+// value is a string, as the user would type it on the command line.
 func (args startArgs) overrides() map[config.Key]string {
 	values := map[config.Key]string{
 		config.KeyPromise: args.Promise, config.KeyBackend: args.Backend, config.KeyModel: args.Model,

@@ -22,8 +22,8 @@ func cancelLoop(ctx context.Context, c call, args cancelArgs) (result, error) {
 		if err != nil {
 			return result{}, err
 		}
-		// If this server is still judging one of the loop's turns, it forgets that work, so that no later tool call
-		// gets the turn's result. The work stops on its own once the loop is cancelled.
+		// This server may still be judging a turn of the cancelled loop in the background. That job is forgotten here,
+		// so that no later tool call receives its result. The job stops by itself because the loop is cancelled.
 		if s.Contract.Driver != loop.DriverRunner {
 			p.turns.forget(p.turns.peek())
 		}

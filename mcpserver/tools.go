@@ -157,9 +157,9 @@ func tools() []tool {
 	}}
 }
 
-// describe returns the tool as the MCP request tools/list shows it. A tool declares no schema for its output. Every
-// tool's result includes the loop's summary, and fifteen copies of that schema would double the tokens that each
-// conversation pays for the list.
+// describe returns the tool's entry in the answer to MCP's tools/list request. It leaves out the output schema to save
+// tokens. Every tool's output includes the loop's summary, and repeating that schema for each tool would double the
+// size of the list.
 func (t tool) describe() mcp.Tool {
 	schema, err := json.Marshal(t.schema())
 	if err != nil {

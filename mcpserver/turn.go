@@ -49,8 +49,8 @@ func checkCallerDrives(l *control.Loop) error {
 	case err != nil:
 		return err
 	case !s.Status.Live():
-		// A loop that has ended is not refused here, because the later call of Advance tells the caller that it has
-		// ended.
+		// A loop that has ended (the case above) is not an error here. [control.Loop.Advance] runs later, and tells the
+		// caller that the loop has ended.
 	case s.Contract.Driver == loop.DriverRunner:
 		return loop.Problemf("loop %s is worked on by ralph's own agents", s.ID).
 			Fix("follow it with ralph_status, or add a note with ralph_steer")

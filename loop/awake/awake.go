@@ -48,8 +48,8 @@ func inhibit(system, why string) (release func(), err error) {
 }
 
 func inhibitLinux(why string) (func(), error) {
-	// The locks are tried in this order. By default, logind refuses a "sleep" lock to a remote login, but grants an
-	// "idle" lock to everyone.
+	// logind is asked first to block both sleep and idling, and then to block only idling. By default, it refuses a
+	// "sleep" lock to a remote login, but grants an "idle" lock to everyone.
 	locks := []string{"sleep:idle", "idle"}
 	release, busErr := lockWithLogind(locks, why)
 	if busErr == nil {
@@ -89,9 +89,9 @@ func lockWithLogind(locks []string, why string) (func(), error) {
 	return nil, err
 }
 
-// lockWithProgram takes a lock against sleep through a program, such as caffeinate, that holds the lock while it runs a
-// command. The command is cat, which reads a pipe from this process and so ends when this process ends. Once cat has
-// echoed one byte, the lock is known to be held.
+// lockWithProgram keeps the machine awake through a program such as caffeinate, which prevents sleep while it runs a
+// command. The command that it is given is cat, which reads a pipe from this process and so ends when this process
+// ends. lockWithProgram waits until cat echoes a byte, which shows that the program has taken its lock.
 func lockWithProgram(argv ...string) (func(), error) {
 	stdin, hold, err := os.Pipe()
 	if err != nil {

@@ -83,7 +83,8 @@ func jsonPackages(content []byte) []string {
 	return names
 }
 
-// table is a TOML table whose keys are packages. Each tool has its own forms for the values.
+// table is a TOML table of dependencies, whose keys are the names of packages. The values may have any type, because
+// each package manager writes them differently.
 type table map[string]any
 
 // tomlManifest holds the places in which Cargo and Python's tools list dependencies.

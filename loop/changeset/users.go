@@ -8,10 +8,12 @@ import (
 	"ralph/loop/repo"
 )
 
-// WithoutUsers removes the user's uncommitted changes, which `base` records, from a list of changes that lead to
-// `tree`. An agent may remove the user's changes and bring them back, as `git stash` does, and neither step is the
-// agent's work. So if a file starts as the user's version or as the committed version, its new version is compared with
-// whichever of those two is closer.
+// WithoutUsers removes the user's own uncommitted edits from a list of changes. The checkpoint `base` records those
+// edits, and `tree` is the tree after the changes.
+//
+// An agent may take the user's edits away and bring them back, as with `git stash`, and neither step is the agent's
+// work. So a file that the user had edited is compared with the user's version or with the committed version, whichever
+// gives the smaller change.
 func WithoutUsers(
 	ctx context.Context, git *repo.Repo, changes repo.Changes, base loop.Checkpoint, tree string,
 ) (repo.Changes, error) {
@@ -52,9 +54,8 @@ func byPath(changes repo.Changes) map[string]repo.Change {
 
 func isNone(change repo.Change) bool { return change.From == change.To }
 
-// smaller returns whichever of two changes adds and deletes fewer lines. If one of them is empty, because the file is
-// the same before and after, smaller returns that one. It does so even if the other changes a binary file, and so also
-// counts as zero lines.
+// smaller returns whichever of two changes adds and deletes fewer lines. A change to a binary file counts as zero
+// lines, but a change that leaves the file as it was is smaller still.
 func smaller(a, b repo.Change) repo.Change {
 	if isNone(b) || b.Insertions+b.Deletions < a.Insertions+a.Deletions {
 		return b

@@ -60,8 +60,9 @@ func (l *Loop) Advance(ctx context.Context, result TurnResult) (Reply, error) {
 	case len(result.Message) > draft.MaxPrompt:
 		problem := loop.Problemf("the summary is over the limit of %d KiB", draft.MaxPrompt>>10)
 		return Reply{State: s}, problem.Fix("shorten it")
-	// If the caller is not the loop's driver, or is a process that this loop has started, it may only record a claim. A
-	// critic or a gate that asked for a judgement would wait for ever, because it runs as part of a judgement itself.
+	// Only the loop's driver may ask for a judgement. Any other caller, including a process that the loop has started,
+	// only gets its claim recorded. A critic or a gate runs during a judgement, so it would wait for ever if it asked
+	// for another one.
 	case s.Contract.Driver != result.Driver, l.project.Options.Getenv("RALPH_LOOP_ID") == s.ID:
 		return noteClaim(l.Loop, result)
 	}
@@ -131,7 +132,7 @@ func advance(caller context.Context, l *Loop, result *TurnResult) (Reply, error)
 	}
 	err = cmp.Or(err, l.Journal.Sync())
 	if err != nil {
-		// The error is returned without ending the loop, so that the agent can repeat its call and go on from here.
+		// An error here does not end the loop, so the agent can repeat its call to [Loop.Advance] and carry on.
 		s, _ := l.State()
 		return Reply{State: s}, err
 	}
@@ -164,8 +165,8 @@ func recordTurnResult(ctx context.Context, l *Loop, result *TurnResult) error {
 	return recordRun(p, s, p.project, run, result.Message, told)
 }
 
-// recoverTurn cleans up after a process that may have been killed while it judged the turn or took the baseline. If a
-// turn still waits for its judgement and `result` holds a claim, the claim is recorded for that turn.
+// recoverTurn cleans up in case an earlier ralph process was killed during a judgement or the baseline. If the current
+// turn has not been judged yet and `result` holds a claim, recoverTurn records that claim.
 func recoverTurn(ctx context.Context, p *parts, s loop.State, result *TurnResult) error {
 	if _, err := sweep(p.loop); err != nil {
 		return err

@@ -131,13 +131,12 @@ func recordBaseline(ctx context.Context, p *parts, s loop.State) error {
 	return p.queue.RecordCheck(ctx, result)
 }
 
-// worthCaching is about how long it takes to save a container with its build caches. The caches are saved only if some
-// gate took longer than this.
+// worthCaching is how long a gate must take for a sandbox's build caches to be worth saving. Saving them takes about
+// this long itself.
 const worthCaching = 2 * time.Second
 
-// missingGateProgram returns the name of the program that made a gate fail by not being installed. It returns "" if the
-// gate's command names no such program, or if a task could still provide the program, for example because a folder on
-// the PATH is in the project.
+// missingGateProgram returns the name of a program that a failed gate's command calls and that is not installed. It
+// returns "" if there is no such program, or if a task might still install it.
 func missingGateProgram(s loop.State, gate loop.GateResult) string {
 	program, _ := loop.MissingProgram(gate.Output)
 	isNamed := slices.Contains(strings.Fields(gate.Command), program)
@@ -146,8 +145,8 @@ func missingGateProgram(s loop.State, gate loop.GateResult) string {
 		return ""
 	}
 	isInProject := func(dir string) bool { return !filepath.IsAbs(dir) || folder.Within(dir, s.Project) }
-	// A task may add the missing program to the project's dependencies. A sandbox or a set-up command would then
-	// install the program.
+	// The missing program may still appear if the loop has a sandbox or a set-up command. Those would install it once a
+	// task has added it to the project's dependencies.
 	installs := s.Contract.Sandboxed || s.Contract.Parallel.Setup != ""
 	if installs || slices.ContainsFunc(filepath.SplitList(os.Getenv("PATH")), isInProject) {
 		return ""
@@ -167,8 +166,8 @@ func startingTree(ctx context.Context, p *parts, s loop.State) (loop.Checkpoint,
 	} else if s.Contract.KeepsOwnBranch() {
 		branch = ""
 	}
-	// If the loop works on a branch whose latest commit is not the checked-out one, it starts from that commit alone.
-	// The user's uncommitted changes are left out, because they belong to the checked-out commit.
+	// A loop in worktrees may work on a branch whose latest commit the user does not have checked out. The loop then
+	// starts from that commit, without the user's uncommitted changes, which were made on another commit.
 	if s.Contract.InWorktrees() && branch != "" {
 		if tip := p.git.Refs().Resolve(ctx, "refs/heads/"+branch); tip != "" && tip != at.Head {
 			return repo.Clean(tip), nil
@@ -200,10 +199,12 @@ func nameUncommitted(ctx context.Context, p *parts, s loop.State, at loop.Checkp
 	return err
 }
 
-// chooseGateFolder decides from the baseline whether the gates can run in copies of the project. If they cannot, they
-// run in the project's own folder, and whyInPlace gives the reason. A loop in worktrees gets a blocking error instead,
-// because the user goes on using that folder. The result readsProject is true if the gates stay in copies although they
-// seem to read the project's folder.
+// chooseGateFolder decides from the baseline where the gates will run. Normally they run in copies of the project. If
+// they must run in the project's own folder, whyInPlace gives the reason. A loop in worktrees cannot run them there, so
+// it gets an error that blocks it.
+//
+// The result readsProject is true if the gates will run in copies, but seem to read the project's own folder from
+// there.
 func chooseGateFolder(
 	p *parts, s loop.State, baseline verify.Baseline,
 ) (whyInPlace string, readsProject bool, err error) {
@@ -224,9 +225,9 @@ func chooseGateFolder(
 			"or run one task at a time with --in-place"))
 }
 
-// checkInPlace deletes the gates' copies of the project, and returns the baseline for a loop whose gates will run in
-// the project's own folder. If the results from the copy cannot be used, it runs the gates again in the project's
-// folder.
+// checkInPlace returns the baseline of a loop whose gates will run in the project's own folder, and deletes the copies
+// that were made for the gates. If the gates did not work in a copy, it runs them in the project's folder. Otherwise it
+// reuses their results from `baseline`.
 func checkInPlace(
 	ctx context.Context, p *parts, at loop.Checkpoint, baseline verify.Baseline,
 ) ([]loop.GateResult, error) {

@@ -37,16 +37,18 @@ func checkClosed(ctx context.Context, p *parts) error {
 	return p.queue.RecordCheckFrom(ctx, s.Tree, result)
 }
 
-// runEndGates runs all the gates, including those that run only at the end of a loop. If one of the closed tasks has
-// broken such a gate, it returns that task as a [loop.Relapse], together with the gates' results from before this run.
-// Otherwise it returns this run's results, and a red gate among them becomes a repair task.
+// runEndGates runs all the gates, including those that run only at the end of a loop, and normally returns their
+// results. A red gate among them leads to a repair task.
+//
+// If it finds that a task in `closed` broke a gate that runs only at the end, it returns that task as a [loop.Relapse].
+// The results that it returns are then the previous ones, s.BaselineGates.
 func runEndGates(
 	ctx context.Context, p *parts, s loop.State, closed []loop.Task,
 ) ([]loop.GateResult, []loop.Relapse, error) {
 	gates, err := p.verifier.End(ctx, s)
 	first := slices.IndexFunc(gates, func(g loop.GateResult) bool { return !g.Passed })
-	// Return the results without looking for the task that broke a gate, if no gate is red or if the gates run in the
-	// user's own folder. The search runs the gate on earlier trees, which is not possible in that folder.
+	// Look for the task that broke a gate only if some gate is red and the gates run in copies of the project. The
+	// search checks out earlier trees, which ralph cannot do in the user's own folder.
 	if err != nil || first < 0 || p.checksInPlace {
 		return gates, nil, err
 	}
@@ -77,9 +79,9 @@ type steps struct {
 	tasks []string
 }
 
-// stepsSinceGreen returns the trees that the loop has had, from the last one on which the gate with the given command
-// passed, up to the tree `present`. If the gate has never passed, the trees begin at the loop's start, or after its
-// latest rollback.
+// stepsSinceGreen returns the loop's trees, the oldest first, since the gate with the given command last passed. The
+// first is the tree on which it passed, and the last is `present`. If the gate has not passed since the loop's start or
+// its latest rollback, the trees begin at that point.
 func stepsSinceGreen(l *store.Loop, command string, present loop.Checkpoint) (steps, error) {
 	var all steps
 	hasPassed := func(g loop.GateResult) bool { return g.Command == command && g.Passed }

@@ -20,8 +20,8 @@ func (list TaskList) Accept(ctx context.Context, id string) (loop.Settlement, er
 	if task.Mark != loop.Awaiting || !list.state.Status.Live() {
 		return runErrand(ctx, list.loop, errand)
 	}
-	// The loop is still live, and an agent may be at work in the project. So the acceptance is only recorded, and the
-	// task gets its tick when the gates are next green.
+	// The task waits for a person to accept it, and the loop is live, so an agent may be at work in the project. The
+	// acceptance is therefore only recorded. The task gets its tick the next time that the gates are green.
 	done := loop.Settlement{Errand: errand, Title: task.Title}
 	if err := refuseAgent(list.project, "accept work"); err != nil {
 		return done, err
@@ -168,9 +168,8 @@ func (list TaskList) Answer(ctx context.Context, id, text string) error {
 	return list.reopen(ctx, task.ID, []string{task.ID})
 }
 
-// choose returns the task with the given id. If id is empty and the loop has a plain prompt, it returns that loop's
-// single task. If id is empty and the loop has a list, `waiting` must hold exactly one id, and choose returns that
-// task.
+// choose returns the task with the given id. The id may be empty if only one task can be meant. That is the single task
+// of a plain prompt, or else the only task in `waiting`.
 func (list TaskList) choose(id string, waiting []string) (loop.Task, error) {
 	switch {
 	case list.loop == nil:

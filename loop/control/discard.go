@@ -21,8 +21,8 @@ type Leftovers struct {
 	Workspaces string `json:"workspaces,omitempty"`
 	// Unmerged lists the tasks whose work is only on the refs in Refs.
 	Unmerged []string `json:"unmerged,omitempty"`
-	// Staying lists the tasks whose work was reverted only on the refs in Refs. A branch of the user's still has that
-	// work.
+	// Staying lists the tasks whose work will stay on a branch of the user's, although ralph has reverted it. The
+	// reverting commits are only on the loop's refs, so discarding the loop loses them.
 	Staying []string `json:"staying,omitempty"`
 	// Containers lists the containers of a sandboxed loop that hold no work.
 	Containers []string `json:"containers,omitempty"`
@@ -127,9 +127,9 @@ func removeContainers(ctx context.Context, l *Loop, names []string) error {
 	return nil
 }
 
-// refsOf returns the refs of a loop that a discard deletes, which leaves out any ref that may hold the user's work. It
-// returns an error if one of the loop's branches is checked out, or if the branch with the loop's work has commits that
-// the loop did not make.
+// refsOf returns the refs to delete when a loop is discarded. It leaves out any ref that may hold the user's work. It
+// returns an error if one of the loop's branches is checked out, or if someone else has added commits to the branch
+// with the loop's work.
 func refsOf(ctx context.Context, git *repo.Repo, s loop.State) ([]repo.Ref, error) {
 	own := "refs/heads/ralph/" + s.ID
 	patterns := []string{own, own + "-*", "refs/ralph/" + s.ID + "/", s.UncommittedRef()}
@@ -150,8 +150,8 @@ func refsOf(ctx context.Context, git *repo.Repo, s loop.State) ([]repo.Ref, erro
 	return refs, err
 }
 
-// mayHoldUsersWork reports whether one of the loop's refs may be the only copy of something of the user's. That could
-// be their uncommitted changes at the start, or anything that an agent or a rollback has taken away.
+// mayHoldUsersWork reports whether one of the loop's refs may hold the only copy of some work of the user's. Such refs
+// store the user's uncommitted changes from the loop's start, and work that an agent or a rollback has removed.
 func mayHoldUsersWork(s loop.State, ref repo.Ref) bool {
 	name, _ := strings.CutPrefix(ref.Name, "refs/ralph/"+s.ID+"/")
 	if name == "start" {
@@ -161,9 +161,9 @@ func mayHoldUsersWork(s loop.State, ref repo.Ref) bool {
 	return slices.Contains([]string{"discarded", "staged", "stash", "commits", "rewritten", "rollback"}, kind)
 }
 
-// onlyOnOwnBranch finds what would be lost with the loop's refs, because no branch of the user's has it. The result
-// `unmerged` lists the tasks whose work would be lost. The result `staying` lists the tasks whose reverting commit
-// would be lost, so that their work would stay on the user's branch.
+// onlyOnOwnBranch lists the tasks that would lose a commit if the loop's refs were deleted, because no branch of the
+// user's has that commit. The tasks in `unmerged` would lose their work. The tasks in `staying` would lose the commit
+// that reverts their work, so that work would stay on the user's branch.
 func onlyOnOwnBranch(
 	ctx context.Context, l *Loop, git *repo.Repo, refs []repo.Ref,
 ) (unmerged, staying []string, err error) {
@@ -172,8 +172,8 @@ func onlyOnOwnBranch(
 		return nil, nil, err
 	}
 	isWorkBranch := func(ref repo.Ref) bool { return ref.Name == "refs/heads/"+s.WorkBranch() }
-	// If the loop's state says that the work was merged, the user's branches are not searched for the loop's commits. A
-	// search could miss the work, because a sandboxed loop's work may have reached the user's branch in other commits.
+	// If the loop's state says that its work was merged, trust that. Searching the user's branches for the loop's
+	// commits could give the wrong answer, because a sandboxed loop's work may have been merged as different commits.
 	isMerged := s.Unmerged == "" && (s.Contract.KeepsOwnBranch() || !slices.ContainsFunc(refs, isWorkBranch))
 	if isMerged || s.Discarded {
 		return nil, nil, nil
@@ -248,8 +248,8 @@ func discard(ctx context.Context, l *Loop, left Leftovers) error {
 	return removeContainers(ctx, l, left.Containers)
 }
 
-// untick opens the given tasks again in the user's task list, if git does not track that list. Such a list gets its
-// ticks at once, even if the work is only on the loop's branch.
+// untick removes the ticks of the given tasks from the user's task list, if git does not track that list. ralph writes
+// ticks into an untracked list as soon as work lands, even if that work is only on the loop's own branch.
 func untick(ctx context.Context, git *repo.Repo, goal loop.Goal, ids []string) error {
 	project := folder.Folder(git.Dir)
 	before, err := protect.ReadTaskFiles(project, goal)

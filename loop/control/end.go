@@ -16,9 +16,8 @@ import (
 // file watcher is not used, because closing one would take a short-lived process longer than its whole step.
 const interruptPoll = 50 * time.Millisecond
 
-// Interruptible returns a context that ends when work on the loop must stop at once. That is when the loop is
-// cancelled, its time is up, or its journal cannot be read. During an errand on an ended loop, none of these ends the
-// context.
+// Interruptible returns a context that ends when the loop is cancelled, its time is up, or its journal cannot be read.
+// It does not watch for those events if the loop has already ended and this process only carries out an errand.
 func (l *Loop) Interruptible(ctx context.Context) (context.Context, context.CancelFunc) {
 	if l.onErrand {
 		return context.WithCancel(ctx)
@@ -43,8 +42,8 @@ func (l *Loop) Interruptible(ctx context.Context) (context.Context, context.Canc
 	return ctx, func() { cancel(nil) }
 }
 
-// End ends the loop, unless it has ended already. Call it only when none of the loop's agents is running. It first
-// undoes the illegal edits of any turn that was not judged, so that later edits can be trusted to be a person's.
+// End ends the loop, unless it has ended already. It first undoes any illegal edits from turns that were not judged, so
+// that they are not later mistaken for a person's edits. Call it only when none of the loop's agents is running.
 func (l *Loop) End(ctx context.Context, end loop.End) (loop.State, error) {
 	s, err := l.State()
 	if err != nil || !s.Status.Live() {
@@ -86,7 +85,8 @@ func (l *Loop) closeWorkspaces(ctx context.Context, s loop.State, end loop.End, 
 	if diedAt.IsZero() {
 		stoppedAt = time.Now()
 	}
-	// Delete the locks and temporary folders that git may have left if an agent was stopped or the driver died.
+	// A git process may have been killed if the driver has died, or if the runner has stopped an agent in the project's
+	// own folder. Delete any lock files and temporary folders that it has left.
 	if !diedAt.IsZero() || s.Contract.Driver == loop.DriverRunner && s.HasJobInPlace() {
 		p.project.ClearDebris(s, stoppedAt)
 	}
@@ -129,8 +129,8 @@ func removeCheckouts(ctx context.Context, p *parts, s loop.State, end loop.End, 
 		// Delete the folder of test reports. It is only a cache, so a failure to delete it is ignored.
 		_ = os.RemoveAll(p.loop.ReportsDir())
 	}
-	// A loop that works in the project's own folder keeps its checkouts for a resume. A new checkout would copy the
-	// project's ignored files, with whatever an agent has done to them.
+	// An unfinished loop in place keeps the gates' checkouts, in case it is resumed. New checkouts would be filled with
+	// the project's ignored files, which an agent may have changed by now.
 	if !s.Contract.InWorktrees() && s.Baselined && end.Status != loop.StatusCompleted {
 		p.copies.Rest(stoppedAt)
 		return nil
@@ -141,8 +141,9 @@ func removeCheckouts(ctx context.Context, p *parts, s loop.State, end loop.End, 
 	return os.RemoveAll(p.loop.SetupDir())
 }
 
-// needsRecovery reports whether a loop needs cleaning up, provided that no process holds its drive lock. It does if an
-// agent's illegal edits may remain, or if the journal says that a runner is still driving the loop.
+// needsRecovery reports whether a loop must be cleaned up, given that no process holds its drive lock. It must if an
+// agent's illegal edits may remain. It also must if the journal shows it as live with a runner, because that runner has
+// then died.
 func needsRecovery(s loop.State) bool {
 	return s.MayHaveIllegalEdits || s.Status.Live() && s.Contract.Driver == loop.DriverRunner
 }

@@ -192,8 +192,8 @@ func runErrandHere(ctx context.Context, shared *Loop, s loop.State, errand loop.
 	}
 	done, err := settleWithRetries(ctx, p, errand)
 	if err != nil && ctx.Err() == nil {
-		// A failure to record the refusal is ignored. The record only keeps the report from suggesting the same command
-		// again.
+		// The refused errand is written to the journal only so that the report does not suggest the same command again.
+		// So a failure to write it is ignored.
 		_ = recordRefusal(p, errand, err)
 	}
 	if err == nil && errand.Kind != loop.MergeWork {

@@ -24,8 +24,8 @@ type evaluation struct {
 	state loop.State
 	task  loop.Task
 
-	// ahead is the claim in the merge queue on top of which the candidate was put. It is nil until that claim has
-	// passed its gates, and again once it has landed.
+	// ahead is the claim before this one in the merge queue. It is set only from the time that claim passes its gates
+	// until it lands, and is nil otherwise.
 	ahead *loop.Place
 
 	// work is the workspace as the agent left it, and captured is the commit that was made from it.
@@ -49,7 +49,8 @@ type evaluation struct {
 	hooksHaveRewritten bool
 	// conflicts lists the files in which the work conflicts with what has landed meanwhile.
 	conflicts []string
-	// wasDisplaced says that the claim has already been checked again once because the branch moved under it.
+	// wasDisplaced says that the branch has already moved once while this claim was in the queue, so that the claim had
+	// to be checked again.
 	wasDisplaced bool
 	landed       bool
 }
@@ -152,7 +153,8 @@ func (e *evaluation) measure(ctx context.Context, changes repo.Changes, from, to
 		return loop.Stat{}, err
 	}
 	stat := changes.Stat()
-	// The error is ignored, because the commit from.Head may have been rewritten and pruned.
+	// If git cannot list the commits, they are counted as zero. That can happen if the history was rewritten and git
+	// has pruned the commit from.Head.
 	commits, _ := e.git.History().Between(ctx, from.Head, to.Head)
 	stat.Commits = len(commits)
 	return stat, nil
@@ -172,9 +174,11 @@ func (e *evaluation) subject() verify.Work {
 	}
 }
 
-// runGates runs the gates on a clean checkout of the candidate. It skips them if they have already run on that tree, if
-// the task was given up, or if the work could land but ralph objects to committing it. If the gates rewrite files of a
-// claim, as a formatter does, those changes are added to the candidate and the gates run once more.
+// runGates runs the gates on a clean checkout of the candidate. If a gate such as a formatter rewrites files of a
+// claim, those changes are added to the candidate and the gates run once more.
+//
+// The gates do not run if they have already run on this tree, if the task was given up, or if ralph refuses to commit
+// the work.
 func (e *evaluation) runGates(ctx context.Context, p *place) error {
 	hasGivenUp := e.evidence.GaveUp != "" || e.state.Workers[e.worker].Run.Blocked != ""
 	if hasGivenUp {
@@ -192,9 +196,9 @@ func (e *evaluation) runGates(ctx context.Context, p *place) error {
 	if err != nil {
 		return err
 	}
-	// If the work could land but cannot be committed, the reason is reported as a red gate, and the real gates do not
-	// run. Unclaimed work can land too, if the user has configured version-control commands (SCM.Tasks) to run after
-	// each iteration.
+	// If ralph refuses to commit the work, report the reason as a red gate and skip the real gates. This applies to any
+	// work that could be committed. That includes unclaimed work if the user has configured version-control commands
+	// (SCM.Tasks), because those run after each iteration.
 	if objection != nil && (e.mayLand() || len(e.state.Contract.SCM.Tasks) > 0) {
 		e.evidence.Gates = []loop.GateResult{*objection}
 		return nil

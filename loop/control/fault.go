@@ -54,8 +54,8 @@ func judgeWithRetries(ctx context.Context, e *evaluation) (j loop.Judgement, err
 		if j, err = checkWithControl(ctx, e); err != nil {
 			return err
 		}
-		// Git has refused to commit the work, but accepts a trial commit on the tree that the task started from. The
-		// hooks may still have failed only for a moment, so the work gets one more try.
+		// Git has refused to commit the work, although a test commit without the work succeeded. That points to the
+		// work, but a git hook may also have failed by chance. So the work gets one more try.
 		if j.Refusal != nil && j.Control != nil && j.Control.Passed {
 			e.forgetFailure()
 			if j, err = checkWithControl(ctx, e); err != nil {
@@ -71,8 +71,8 @@ func judgeWithRetries(ctx context.Context, e *evaluation) (j loop.Judgement, err
 	return j, withoutRetry(err)
 }
 
-// checkWithControl runs [checkAndLand]. If a failed step may be the machine's fault, it also runs that step on the last
-// good commit, as a control.
+// checkWithControl runs [checkAndLand]. If a gate, the set-up or the commit fails, and the machine may be at fault, it
+// tries the same step without the task's work and judges the turn again with that result.
 func checkWithControl(ctx context.Context, e *evaluation) (loop.Judgement, error) {
 	j, err := checkAndLand(ctx, e)
 	if err != nil || e.landed {
@@ -105,8 +105,8 @@ func (e *evaluation) commitOnBase(ctx context.Context, refused loop.GateResult) 
 	trial, err := e.queue.TryCommit(ctx, copies, e.worker, e.candidate.Base)
 	switch {
 	case e.checksInPlace && !trial.Signing && !trial.Result.FailsLike(refused):
-		// The trial ran in a copy, and copies do not behave like this project. So a trial that fails differently from
-		// the real commit is treated as passed.
+		// The test commit was made in a copy of the project, and this project is known not to work properly in copies.
+		// So its failure counts only if it resembles the failure of the real commit.
 		trial.Result.Passed = true
 	case trial.Cause() != "":
 		e.evidence.Refusal = &trial.Refusal

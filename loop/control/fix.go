@@ -157,8 +157,8 @@ func (m pullRequestFix) deliver(ctx context.Context, last loop.End) (string, err
 	}
 	ref, rounds := "refs/heads/"+m.pull.Branch, m.rounds()
 	for _, s := range rounds {
-		// Fast-forward the pull request's branch to any work that a round has left on a branch of its own. A round does
-		// that if it was sandboxed, or if the user's checkout could not be updated.
+		// A round of fixes leaves its work on a separate branch if it was sandboxed, or if the user's checkout could
+		// not be updated. Fast-forward the pull request's branch to any such work.
 		isAhead := s.Tree.Head != "" && !m.git.History().Descends(ctx, ref, s.Tree.Head)
 		if !isAhead || !m.git.History().Descends(ctx, s.Tree.Head, ref) || s.Discarded {
 			continue

@@ -33,8 +33,8 @@ func limitsLeft(first loop.State, rounds []loop.State) (left loop.Limits, spent 
 		left.CostUSD -= s.Caps().Spent().CostUSD
 		left.Tokens -= s.Caps().Spent().Tokens
 	}
-	// Work out what one more reply from the model would cost. As in any loop, a limit on cost or tokens is used up once
-	// the remainder would not pay for such a reply.
+	// The difference between `reply` and `paid` is the estimated cost of one more reply from the model. A limit on cost
+	// or tokens counts as used up once less than that is left.
 	reply, paid := first.Caps().SpentWithNextReply(), first.Caps().Spent()
 	switch {
 	case caps.Iterations > 0 && left.Iterations <= 0:

@@ -36,8 +36,8 @@ func (f *follower) editedList(ctx context.Context, l *Loop, worker int) ([]loop.
 		return nil, err
 	}
 	now := time.Now()
-	// A loop that is about to end reads the list without waiting for the next poll, because it must know whether it
-	// leaves a task undone.
+	// If the loop is about to end, read the user's list now instead of at the next poll. The loop must know whether a
+	// new task has arrived that it will leave undone.
 	_, isSpent := s.Caps().Exhausted(now)
 	isEnding := isSpent || s.Request != ""
 	if now.Before(f.nextLook) && !isEnding {
@@ -76,9 +76,9 @@ func (f *follower) editedList(ctx context.Context, l *Loop, worker int) ([]loop.
 	return f.offered, nil
 }
 
-// FinalEnd returns the status and the reason to record when ralph's runner stops. That is usually the parameter `end`.
-// But if the loop was only waiting for new tasks, then a signal, a cancel or the time limit has interrupted no work,
-// and the marks in the list decide the status.
+// FinalEnd returns the status and the reason to record when ralph's runner stops. That is usually `end` itself. But a
+// signal, a cancel or a limit may stop a loop that was only waiting for new tasks. No work was cut short then, so the
+// status depends on the marks in the list instead.
 func (l *Loop) FinalEnd(end loop.End) loop.End {
 	s, err := l.State()
 	cutShort := []loop.Status{loop.StatusInterrupted, loop.StatusStopped, loop.StatusLimit}

@@ -97,9 +97,11 @@ func (a *githubSync) watch(ctx context.Context, seen loop.State) {
 	}
 }
 
-// conclude makes the last updates on GitHub for a loop that is about to end. It returns false without doing so if the
-// receiver is nil, or if it has already made them for the same status and number of turns. [Loop.Step] calls it before
-// the loop's end is recorded, so that after a crash the user can finish the updates by running the same command again.
+// conclude makes the last updates on GitHub for a loop that is about to end, and reports whether it tried to. It does
+// nothing if the receiver is nil, or if it has already run for the same status and number of turns.
+//
+// [Loop.Step] calls it before recording the loop's end. So after a crash, the user can finish the updates by running
+// the same command again.
 func (a *githubSync) conclude(ctx context.Context, turns int, end loop.End) bool {
 	if a == nil {
 		return false

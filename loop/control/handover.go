@@ -10,8 +10,8 @@ import (
 	"ralph/loop/workspace/inplace"
 )
 
-// acceptUserEdits accepts what a person has changed in the project while the loop was paused or ended. It records the
-// events in `first`, and then the event that lets the loop run again.
+// acceptUserEdits accepts what a person has changed in the project while the loop was paused or ended, and records in
+// the journal that the loop continues. Any events in `first` are recorded before that.
 func acceptUserEdits(ctx context.Context, p *parts, first ...loop.Event) error {
 	handover, withdrawals, err := surveyUserEdits(ctx, p)
 	if err != nil {
@@ -21,9 +21,9 @@ func acceptUserEdits(ctx context.Context, p *parts, first ...loop.Event) error {
 	return err
 }
 
-// surveyUserEdits makes the user's versions of the task files and protected files the trusted copies, unless the user
-// has an unrelated branch checked out. It returns the loop's new tree, and events that reopen the pending tasks whose
-// landed work is gone.
+// surveyUserEdits takes in what the user has changed in the project. Their task files and protected files become the
+// trusted copies, unless they have an unrelated branch checked out. It returns the tree from which the loop continues,
+// and events that reopen any pending task whose landed work no longer counts.
 func surveyUserEdits(ctx context.Context, p *parts) (handover loop.Handover, withdrawals []loop.Event, err error) {
 	s, err := p.loop.State()
 	if err != nil {
@@ -38,8 +38,8 @@ func surveyUserEdits(ctx context.Context, p *parts) (handover loop.Handover, wit
 	if err != nil {
 		return handover, nil, err
 	}
-	// The user's files become the trusted copies only if the user's checkout belongs to this loop. For a loop that
-	// keeps its own branch, the checkout must contain the commit that the loop started from.
+	// Trust the user's files only if their checkout is related to this loop. A loop that keeps its work on its own
+	// branch counts as related if the user's HEAD contains the commit that the loop started from.
 	isAtOrigin := s.Contract.KeepsOwnBranch() &&
 		(s.Origin.Head == "" || p.git.History().Descends(ctx, "HEAD", s.Origin.Head))
 	if inPlace || branch == s.Branch || isAtOrigin {
@@ -89,8 +89,8 @@ func acceptTrustedFiles(ctx context.Context, p *parts) error {
 	project, found, shown := p.project.Files(), good, ""
 	isShown := !s.Contract.InWorktrees() || p.queue.Users.ShowsList(ctx, s, good)
 	if users := (protect.UserCopy{Trusted: p.trusted}); !isShown && s.Contract.KeepsOwnBranch() && users.IsEdited(s) {
-		// The user's copy of the list lacks the loop's ticks. So it does not replace the trusted copy, and only the
-		// user's edits are merged in.
+		// The user has edited their copy of the list, but that copy lacks the loop's ticks. So their edits are merged
+		// into the trusted copy, instead of replacing it.
 		var pins loop.Pins
 		if found, pins, err = users.WithEdits(s, good); err != nil {
 			return err
@@ -138,8 +138,8 @@ func readOrRestore(p *parts, s loop.State, good protect.TaskFiles) (protect.Task
 	return protect.ReadTaskFiles(p.project.Files(), good.Goal)
 }
 
-// surveyAgain accepts the present state of the project's files, its ignored files and git's settings as the user's own
-// doing. It returns the tree from which the loop goes on.
+// surveyAgain reads the project's files, its ignored files and git's settings again, and treats any change in them as
+// the user's. It returns the tree from which the loop continues.
 func surveyAgain(ctx context.Context, p *parts) (loop.Handover, error) {
 	s, err := p.loop.State()
 	if err != nil || !s.Baselined && !s.HasJobInPlace() {
@@ -158,8 +158,8 @@ func surveyAgain(ctx context.Context, p *parts) (loop.Handover, error) {
 	case s.Contract.InWorktrees():
 		return loop.Handover{Tree: s.Tree}, nil
 	case !s.Baselined:
-		// This loop has no baseline yet, so its job was taken over from an earlier loop. The job's checkpoints (its
-		// Bounds) are kept, because they already include the user's edits up to this loop's start.
+		// A loop that has a job but no baseline has inherited that job from an earlier loop. The job keeps its
+		// checkpoints (Bounds), because they already include the user's edits up to this loop's start.
 		return loop.Handover{Tree: now, Job: s.Workers[0].Job.Bounds}, nil
 	}
 	if err := p.project.Safeguard(ctx, now); err != nil {

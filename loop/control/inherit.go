@@ -74,17 +74,16 @@ func (from inheritance) handTo(
 	if listed && task.Title != job.Title {
 		job.Title, job.Tried, job.Objections = task.Title, nil, ""
 	}
-	// The new loop also inherits the list of excluded paths. So files that git ignored before the job began stay out of
-	// its commit, even if the job has changed .gitignore.
+	// The new loop also inherits the earlier loop's list of paths that never count as an agent's work. That keeps
+	// ignored files out of the commit, even if the unfinished job has changed .gitignore.
 	excluded, _ := from.earlier.trusted.Excluded(s)
 	start.Job = job
 	start.Pins.Apart, err = l.trusted.StoreExcluded(excluded)
 	return err
 }
 
-// pending returns the tasks that the earlier loop landed without a tick, if they are still open and unchanged. The
-// baseline later checks that their commits are still on the branch. Work that is in no commit cannot be checked like
-// that, so it is not inherited.
+// pending returns the earlier loop's pending tasks that are still open and unchanged in the new list. It returns none
+// if the earlier loop made no commits, because ralph could then not check that their work is still on the branch.
 func (from inheritance) pending(files protect.TaskFiles) []loop.Pending {
 	s := from.state
 	if !s.Contract.SCM.Commit {
@@ -154,7 +153,8 @@ func (from inheritance) jobInPlace(ctx context.Context, git *repo.Repo) loop.Job
 	}
 	handover, err := inplace.AcceptUserEdits(ctx, git, s, now.Checkpoint)
 	if err != nil {
-		// Git has probably pruned the job's trees, so the job cannot be taken over and an empty job is returned.
+		// The earlier loop's job cannot be taken over, probably because git has pruned its trees. The new loop then
+		// starts without a job.
 		return loop.Job{}
 	}
 	job := s.Workers[0].Job

@@ -33,8 +33,8 @@ func importIssues(ctx context.Context, p *Project, settings config.Settings, req
 	earlier, was := p.predecessor(loop.Goal{List: request.List})
 	var before protect.TaskFiles
 	if earlier != nil {
-		// The error is ignored. Without the earlier loop's list, the new loop only knows less about which questions
-		// were answered.
+		// The error is ignored, because the new loop can start without the earlier loop's list. It may then miss that a
+		// person has already answered a task's question.
 		before, _ = earlier.trusted.TaskFiles(was)
 	}
 	switch {
@@ -88,8 +88,9 @@ func errNoIssues(wanted loop.Issues, leftOut []string) error {
 	return loop.Problemf("no issue can be taken. %s", reasons).Fix("deal with that on GitHub, and run this again")
 }
 
-// doneHere returns a done task for each issue that a commit in the user's checkout closes. Such an issue is open on
-// GitHub only because the commit is not merged yet. An issue that is a pending task of the earlier loop is left out.
+// doneHere finds the issues that a commit in the user's checkout already closes, and returns them as done tasks. GitHub
+// still shows them as open, because that commit is not merged yet. It leaves out any issue that is a pending task of
+// the loop `earlier`.
 func doneHere(ctx context.Context, git *repo.Repo, all []issues.Issue, earlier loop.State) []loop.Task {
 	closed := git.History().NotInDefaultBranch(ctx, loop.TaskTrailer)
 	var done []loop.Task
@@ -135,10 +136,11 @@ func refreshIssues(l *Loop, all []issues.Issue) (leftOut []string, err error) {
 }
 
 // replaceImported replaces the tasks of the loop's imported list with `list`. It does nothing if a turn has begun since
-// the state s was read, because the text of that turn's task must not change any more. The caller holds the files lock.
+// the state s was read, because a task must not change once an agent works on it. The caller holds the files lock.
 func replaceImported(l *Loop, s loop.State, before protect.TaskFiles, list []loop.Task) (err error) {
 	goal, after := before.Goal, before
-	// Setting Follow lets the new list be parsed even if it is empty.
+	// An empty task list is an error unless the goal waits for new tasks. Follow is set on this copy of the goal so
+	// that an empty list can be parsed.
 	goal.Follow = true
 	if after.List, err = tasks.OpenFor(tasks.Files{goal.List: tasks.Import(list)}, goal); err != nil {
 		return err

@@ -51,8 +51,8 @@ var (
 	errNoVerdict = errors.New("the claim waits for its critic")
 )
 
-// checkAndLand judges the candidate, and lands it if it is accepted. A claim that loses its place in the queue joins
-// the queue again, without any cost to its agent.
+// checkAndLand judges the candidate, and lands it if it is accepted. If the claim loses its place in the merge queue,
+// it joins the queue again and is checked again. That does not count as a failure of the task.
 func checkAndLand(ctx context.Context, e *evaluation) (loop.Judgement, error) {
 	for {
 		p, err := joinQueue(ctx, e)

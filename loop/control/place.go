@@ -8,9 +8,11 @@ import (
 	"ralph/loop/land"
 )
 
-// place is a claim's place in the merge queue. It keeps the candidate on top of whatever will land before it. Work that
-// does not join the shared queue gets a place in an empty queue of its own, and stays on the tree that its task began
-// with.
+// place is a claim's place in the merge queue. Its methods keep the candidate on top of the work that will land before
+// it.
+//
+// Work that does not join the queue, such as unclaimed work, gets a place in a private, empty queue. Such work stays on
+// the tree that its task began with.
 type place struct {
 	*land.Ticket
 	e *evaluation
@@ -25,8 +27,8 @@ type place struct {
 func joinQueue(ctx context.Context, e *evaluation) (*place, error) {
 	p, line := &place{e: e}, &land.Line{}
 	if e.state.Contract.InWorktrees() && e.mayLand() {
-		// Work that cannot be committed stays out of the shared queue. It is then not moved on top of other work, so
-		// its workspace keeps all its files.
+		// If ralph refuses to commit the work, the work stays out of the merge queue. It is then never moved on top of
+		// other work, so no file in its workspace is lost.
 		objection, err := e.objectionTo(ctx, e.captured, nil)
 		if err != nil {
 			return nil, err
@@ -48,8 +50,8 @@ func (p *place) stack(ctx context.Context) error {
 	if err != nil || e.candidate.StandsOn(base) {
 		return err
 	}
-	// The candidate is reset to the commit that was captured from the workspace. So it keeps nothing, such as conflict
-	// markers, from an earlier move onto other work.
+	// Start again from the commit that was captured from the workspace. The candidate may have been put on top of other
+	// work before, and must not keep conflict markers or anything else from that.
 	e.candidate, e.conflicts, e.evidence.Onto = e.captured, nil, nil
 	e.checked, e.hooksHaveRewritten = nil, false
 	if e.candidate.StandsOn(base) {
@@ -60,9 +62,9 @@ func (p *place) stack(ctx context.Context) error {
 	return err
 }
 
-// base returns the tree on top of which the work is to be checked. That is the tree of the claim ahead. If no claim is
-// ahead, it is the loop's latest tree, after the user's new commits have been taken in. Work outside the shared queue
-// keeps its own base.
+// base returns the tree on top of which the candidate is to be checked. That is the tree of the claim ahead in the
+// merge queue. If no claim is ahead, it is the loop's latest tree, including the user's new commits. For work that is
+// not in the merge queue, it is the tree that the task started from.
 func (p *place) base(ctx context.Context) (loop.Checkpoint, error) {
 	ahead, err := p.Ahead(ctx)
 	switch p.isStacked = ahead != nil; {
@@ -94,17 +96,17 @@ func (p *place) AwaitBaseline(ctx context.Context) (loop.Job, bool, error) {
 	return e.subject().Job, p.isStacked, nil
 }
 
-// reachFront waits until all the claims ahead have landed, and then puts the work on top of the branch's latest commit.
-// It returns [land.ErrDisplaced] if that commit differs, by more than ticks, from the base on which the work was
-// checked.
+// reachFront waits until all the claims ahead in the merge queue have landed, and then puts the candidate on top of the
+// branch's latest commit. It returns [land.ErrDisplaced] if the candidate must be checked again, for example because
+// that commit differs in more than the task files from the base on which it was checked.
 func (p *place) reachFront(ctx context.Context) error {
 	e := p.e
 	if err := p.AwaitFront(ctx); err != nil {
 		return err
 	}
 	e.ahead, p.isStacked = nil, false
-	// Bring the user's new commits into the loop's tree. This is skipped if the claim has already been checked again
-	// once because the branch moved. Otherwise a user who commits often could keep the claim from ever landing.
+	// Bring the user's new commits into the loop's tree, unless a move of the branch has already made this claim repeat
+	// its checks. Otherwise a user who commits often could keep the claim from ever landing.
 	if !e.wasDisplaced {
 		if err := e.catchUp(ctx); err != nil {
 			return err

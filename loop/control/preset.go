@@ -61,8 +61,8 @@ func undoStrays(ctx context.Context, e *evaluation) error {
 	if len(strays) == 0 {
 		return nil
 	}
-	// If the agent could not write in the project's folder, the edits must be the user's. They are then kept, with a
-	// warning.
+	// Files other than the plan or the review have changed. If the agent worked in a copy or had read-only access, the
+	// user must have changed them. So the changes are kept, with a warning.
 	_, worksInCopy := e.project.Runner.(*worktree.Drafter)
 	onlyReads := preset == loop.PresetReview && turn.EnforcesAccess(e.state.Contract.Agents[e.turn().Agent])
 	if worksInCopy || onlyReads {
@@ -82,8 +82,9 @@ func undoStrays(ctx context.Context, e *evaluation) error {
 
 const maxFindings = 30
 
-// collectPlanEvidence sets the evidence for a turn of `ralph plan`. The plan is treated as finished if this turn has
-// not changed it, and either the plan's linter finds nothing or the agent has already seen the linter's findings.
+// collectPlanEvidence gathers the evidence on which a turn of `ralph plan` is judged. The plan counts as finished once
+// a turn leaves it unchanged. On the first turn, the plan's linter must also find nothing, because the agent has not
+// seen its findings yet.
 func collectPlanEvidence(e *evaluation) error {
 	project, last := e.workspace.Files(), e.job().Last
 	sum, err := e.trusted.StorePlan(project)

@@ -100,8 +100,9 @@ func (p *Project) LoopToChange(name string) (*Loop, error) {
 		Fix("name one with %s", loop.TermLoop)
 }
 
-// LoopToDrive is like LoopToChange, but is for an agent that drives its own loop. Among several live loops it chooses
-// the loop that has no runner, because at most one such loop is ever live.
+// LoopToDrive returns the named loop, for an agent that drives its own loop. Unlike [Project.LoopToChange], it can
+// choose among several live loops when no name is given. It takes the loop that has no runner, of which there is at
+// most one.
 func (p *Project) LoopToDrive(name string) (*Loop, error) {
 	_, rivals, _ := p.Choose(name)
 	hasNoRunner := func(s loop.State) bool { return s.Contract.Driver != loop.DriverRunner }
@@ -111,8 +112,9 @@ func (p *Project) LoopToDrive(name string) (*Loop, error) {
 	return p.LoopToChange(name)
 }
 
-// LoopToResume is like LoopToChange. But if no name is given and the chosen loop is completed, it returns the loop that
-// was started or resumed last, which may be an unfinished review.
+// LoopToResume returns the loop to resume, which is normally the one that [Project.LoopToChange] chooses. If no name is
+// given and that loop is completed, it returns the loop that was most recently started or resumed, such as an
+// unfinished `ralph review`.
 func (p *Project) LoopToResume(name string) (*Loop, error) {
 	l, err := p.LoopToChange(name)
 	if err != nil || name != "" {

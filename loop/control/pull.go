@@ -27,7 +27,8 @@ func (l *Loop) PullRequest(ctx context.Context) (PullRequest, error) {
 	return pull.Open(ctx, l.Loop, account)
 }
 
-// accountToPublish returns the loop's report. It refuses if the caller is an agent, which may not publish.
+// accountToPublish returns the loop's report, for use in a pull request. It returns an error if the caller is an agent,
+// because agents may not publish work.
 func accountToPublish(l *Loop) (report.Report, error) {
 	if err := refuseAgent(l.project, "publish work"); err != nil {
 		return report.Report{}, err

@@ -67,7 +67,8 @@ func restart(ctx context.Context, l *Loop, limits loop.Limits) (*Loop, error) {
 	return driving, nil
 }
 
-// takeEnded takes the drive lock of an ended loop, unless a live loop is in its way. The caller holds the start lock.
+// takeEnded takes the drive lock of a loop that has ended. It returns an error if the loop is live or discarded, or
+// cannot run beside another loop that is live. The caller holds the start lock.
 func takeEnded(ctx context.Context, l *Loop) (*Loop, loop.State, error) {
 	s, err := l.State()
 	if err != nil {
@@ -92,8 +93,8 @@ func continueEnded(ctx context.Context, l *Loop, s loop.State, limits loop.Limit
 	}
 	resumed := loop.Event{Resumed: &loop.Resume{Limits: changedLimits(s, limits), Restarted: true}}
 	if s.Contract.Sandboxed {
-		// The user's edits are not accepted yet, because the sandbox may hold work or share the user's folder.
-		// UseSandbox accepts them once the sandbox is open.
+		// A sandboxed loop cannot accept the user's edits until its sandbox is open, because a container may hold
+		// unsaved work or share the user's folder. Setting `restarted` makes [Loop.UseSandbox] accept them.
 		l.restarted = true
 		_, err := l.Record(resumed)
 		return err

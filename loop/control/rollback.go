@@ -155,8 +155,8 @@ func isUsersCommit(s loop.State, e loop.Event) bool {
 	case !s.Baselined:
 		return false
 	case e.Continued != nil && e.Continued.Midway && !e.Continued.Merged:
-		// A commit has appeared while the loop was running. It is known to be the user's only if ralph's runner drives
-		// the loop. An agent that drives itself makes commits that look the same, and a rollback may undo those.
+		// A commit that appears while the loop runs counts as the user's only if ralph's runner drives the loop. With
+		// another driver, ralph cannot tell the agent's commits from the user's, so a rollback may undo either.
 		return s.Contract.Driver == loop.DriverRunner && e.Continued.Tree.Head != s.Tree.Head
 	case e.Settled != nil:
 		return e.Settled.Moved != nil && e.Settled.To != e.Settled.From

@@ -9,18 +9,19 @@ import (
 	"ralph/loop/workspace/worktree"
 )
 
-// reachesWorkspaces reports whether this process may touch the loop's workspaces. For a sandboxed loop, only the
-// process that has the sandbox may. A container may hold work that the workspaces lack, and a folder that it shares may
-// hold settings that would make git run the agent's code.
+// reachesWorkspaces reports whether this process may touch the loop's workspaces. For a sandboxed loop, it may only if
+// it has the sandbox open. Otherwise it could miss work that is still in a container, or run git with settings that the
+// agent has written and so run the agent's code.
 func (l *Loop) reachesWorkspaces(s loop.State) bool { return !s.Contract.Sandboxed || l.HasSandbox() }
 
 // HasSandbox reports whether [Loop.UseSandbox] has given the loop a sandbox.
 func (l *Loop) HasSandbox() bool { return l.sandbox != nil }
 
-// UseSandbox gives a sandboxed loop the place where its programs run. The driver calls it before the driver's first
-// step. If the loop is being resumed, UseSandbox accepts the edits that the user has made since it ended. The parameter
-// `crashed` says that the previous ralph process died before its last agent ended. UseSandbox then first saves the work
-// that was left.
+// UseSandbox gives a sandboxed loop the sandbox in which its programs run. A driver calls it before taking any step. If
+// the loop is being resumed, UseSandbox also accepts the edits that the user has made since it ended.
+//
+// Set `crashed` if the previous ralph process died while an agent was at work. UseSandbox then first saves that agent's
+// unfinished work.
 func (l *Loop) UseSandbox(ctx context.Context, sandbox workspace.Sandbox, crashed bool) error {
 	s, err := l.State()
 	if err != nil {
@@ -69,9 +70,9 @@ func distrustProject(ctx context.Context, l *Loop) error {
 	return git.DistrustFiles("git-lfs", "git-crypt")
 }
 
-// nameWorkspace records the kind of workspace for a sandboxed loop whose older journal does not name one. If such a
-// loop had a single worker, that worker worked directly in a clone of the project. Its unfinished work is then moved to
-// its task's branch.
+// nameWorkspace upgrades a sandboxed loop whose journal is too old to name the kind of workspace. It works out the
+// kind, and records it. If the loop's single worker worked directly in a clone of the project, nameWorkspace also moves
+// the unfinished work to its task's branch.
 func nameWorkspace(ctx context.Context, l *Loop, s loop.State, isShared bool) (loop.State, error) {
 	first := s.Workers[0]
 	handover := loop.Handover{Midway: true, Workspace: loop.Container, Tree: s.Tree}
@@ -94,8 +95,8 @@ func nameWorkspace(ctx context.Context, l *Loop, s loop.State, isShared bool) (l
 	return l.Record(loop.Event{Continued: &handover})
 }
 
-// projectRunner returns the [workspace.Runner] for the programs that a sandboxed loop would otherwise run in the
-// project's own folder.
+// projectRunner returns the [workspace.Runner] that stands in for the project's own folder in a sandboxed loop, which
+// must not run programs on the host.
 func projectRunner(p *parts, s loop.State) workspace.Runner {
 	if shared := p.sandbox.Shared(); shared != nil {
 		return shared

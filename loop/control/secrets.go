@@ -21,8 +21,8 @@ const maxLeaks = 20
 func (e *evaluation) secretObjection(ctx context.Context, c land.Candidate) (*loop.GateResult, error) {
 	leaks := workspace.Leaks{Loop: e.loop, Trusted: e.trusted, Git: e.git}
 	check := leaks.OfWorker(e.state, e.worker, e.workspace.Files())
-	// Scan the commits that were made during the task too, unless ralph's runner drives the loop. The runner removes an
-	// agent's own commits. With other drivers they cannot be told from the user's, and stay on the branch.
+	// Unless ralph's runner drives the loop, also scan any commits that were made during the task. The runner removes
+	// an agent's own commits, but other drivers leave them on the branch, because they may be the user's.
 	if e.state.Contract.Driver != loop.DriverRunner {
 		found, err := check.InCommits(ctx, c.Base.Head, c.Work.Head)
 		if err != nil || len(found) > 0 {

@@ -38,8 +38,8 @@ func settle(ctx context.Context, p *parts, errand loop.Errand) (loop.Settlement,
 		if err != nil {
 			return done, err
 		}
-		// Update the user's task list separately, because the merge brings no ticks into a list that git does not
-		// track.
+		// If git does not track the user's task list, the merge has not changed it. So write the loop's ticks into it
+		// now.
 		return done, p.queue.Users.Update(ctx)
 	}
 	revision, err := d.revision(ctx)
@@ -60,8 +60,8 @@ func settle(ctx context.Context, p *parts, errand loop.Errand) (loop.Settlement,
 	return done, err
 }
 
-// takeInUsersChanges brings the loop up to date with the user's edits and commits. It does nothing for a loop whose
-// work never reaches the user's checkout.
+// takeInUsersChanges brings the loop up to date with the user's edits and commits. It does nothing for a sandboxed loop
+// that keeps its work on a branch of its own.
 func takeInUsersChanges(ctx context.Context, p *parts) error {
 	s, err := p.loop.State()
 	if err != nil || s.Contract.KeepsOwnBranch() {
@@ -233,8 +233,9 @@ func (d *decision) explain(ctx context.Context, conflict *land.ConflictError) er
 	return problem.Fix("first take back what builds on it (%s), or add a task that undoes it", loop.Abbreviate(others))
 }
 
-// check runs the gates and the landed tasks' own checks on the checkpoint `at`, which is the errand's result. It
-// returns an error if one of those checks fails, or if a gate is red and mustPass does not excuse it.
+// check tests the checkpoint `at`, which is what the errand would produce. It runs the gates, and the own checks of the
+// tasks that have landed. It returns an error if a task's check fails, or if a gate that must pass is red (see
+// mustPass).
 func (d *decision) check(ctx context.Context, at loop.Checkpoint) ([]loop.GateResult, error) {
 	if d.checksInPlace {
 		restore, err := tryInFolder(ctx, d.git, loop.Span{From: d.state.Tree.Head, To: at.Head})
@@ -247,8 +248,8 @@ func (d *decision) check(ctx context.Context, at loop.Checkpoint) ([]loop.GateRe
 	if err != nil {
 		return nil, err
 	}
-	// Clearing Pending keeps the pending tasks' own checks out of this run of the gates. They run further down,
-	// together with the checks of the closed tasks.
+	// Leave the pending tasks' own checks out of this run of the gates. They run afterwards, together with the checks
+	// of the finished tasks.
 	s.Pending = nil
 	s.Tree = at
 	var gates []loop.GateResult
@@ -272,8 +273,8 @@ func (d *decision) check(ctx context.Context, at loop.Checkpoint) ([]loop.GateRe
 	return gates, err
 }
 
-// needsEndGates reports whether this errand must also pass the gates that normally run only at the end of a loop. It
-// must if no runner may ever check the errand's result, as after a merge.
+// needsEndGates reports whether the errand must also pass the gates that normally run only at the end of a loop. It
+// must if the loop may never run them afterwards, as is the case for a merge.
 func (d *decision) needsEndGates() bool {
 	isEnded := !d.state.Status.Live()
 	if d.errand.Kind == loop.MergeWork || d.errand.Kind == loop.AcceptTask && isEnded {
@@ -293,8 +294,8 @@ func (d *decision) mustPass(gate loop.GateResult) bool {
 	return !gate.Passed && (d.errand.Kind == loop.AcceptTask || !isExcused)
 }
 
-// needsNoCheck reports whether a task's own check can be left out, because this loop will have no landed work for the
-// task after the errand.
+// needsNoCheck reports whether the errand can skip a task's own check. It can if none of the task's work from this loop
+// will be on the branch after the errand.
 func (d *decision) needsNoCheck(task loop.Task) bool {
 	if task.ID == d.task.ID {
 		return d.errand.Kind != loop.AcceptTask

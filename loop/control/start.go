@@ -109,9 +109,11 @@ func (p *Project) WhileIdle(ctx context.Context, do func() error) error {
 	})
 }
 
-// Start starts a draft's loop, or continues the unfinished loop that the same request started. If `fresh` is set, it
-// always starts a new loop, which replaces a damaged loop or a live one that has no runner. The caller drives the
-// returned loop, and closes it.
+// Start starts a new loop from the draft d. If an unfinished loop was started by the same request, Start continues that
+// loop instead. The caller must drive the returned loop, and close it.
+//
+// If `fresh` is set, Start always starts a new loop. That loop replaces a damaged loop, or a live loop that has no
+// runner.
 func (p *Project) Start(ctx context.Context, d draft.Draft, fresh bool) (l *Loop, err error) {
 	err = p.withStartLock(ctx, fresh, func() error {
 		if fresh {
@@ -233,9 +235,11 @@ func awaitsMerge(ctx context.Context, git *repo.Repo, s loop.State) bool {
 	return !git.History().Descends(ctx, "HEAD", s.Tree.Head) && !land.HasWorkOf(ctx, git, "HEAD", s)
 }
 
-// chooseBranch returns the branch that the loop will commit to, and usually switches the user's checkout to it. It
-// leaves the checkout alone if the loop's work stays on a branch of its own. It also does so for a loop in worktrees,
-// if the user has asked for a worktree or another loop is live.
+// chooseBranch returns the branch that the loop will commit to. It switches the user's checkout to that branch, except
+// in these cases:
+//
+//	The loop keeps its work on a branch of its own.
+//	The loop works in worktrees, and the user has asked for that or another loop is live.
 func chooseBranch(ctx context.Context, l *Loop, git *repo.Repo, d draft.Draft) (string, error) {
 	if git.IsShadow() {
 		return "", nil

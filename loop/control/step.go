@@ -84,8 +84,8 @@ func act(ctx context.Context, p *parts, s loop.State, worker int, action loop.Ac
 
 // shelve takes a worker's unfinished work out of its workspace, and keeps that work under a ref.
 func shelve(ctx context.Context, p *parts, s loop.State, worker int) error {
-	// The task may have been allowed to change some protected files. After a restart, their trusted copies may hold the
-	// agent's edits, so the copies are reset before the task's work is put away.
+	// If the task was allowed to change protected files, their trusted copies may hold the agent's edits after a
+	// restart. Reset those copies, because the edits are about to be taken out of the workspace.
 	job := s.Workers[worker].Job
 	if err := p.trusted.TrustTree(ctx, job.Safe.Tree, job.Unlocked); err != nil {
 		return err
@@ -201,8 +201,9 @@ func (l *Loop) brief(ctx context.Context, s loop.State, t loop.Turn) (briefing, 
 	return told, err
 }
 
-// recordRun writes a working agent's run to the journal, with the claim and the other statements that it finds in the
-// agent's final message. It also saves the lessons in that message as guardrails.
+// recordRun writes a working agent's run to the journal. It searches the agent's final message for a claim, for
+// assumptions and for a statement that the agent is blocked, and records those too. It saves any lessons in the message
+// as guardrails.
 func recordRun(p *parts, s loop.State, ws workspace.Workspace, run loop.Run, message string, told briefing) error {
 	run.Claimed = run.Claimed || told.promise.ClaimedIn(message, told.prompt)
 	run.Message, run.Assumed = loop.Account(message, told.prompt), loop.AssumptionsIn(message, told.prompt)

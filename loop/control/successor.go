@@ -12,8 +12,8 @@ import (
 // latest loop, which has its own trusted copy of the list. If the latest loop has ended, nothing else would update its
 // copy, so the code in this file does that after an errand.
 
-// tellSuccessor passes the result of a loop's errand on to the latest loop on the same list. It does nothing unless
-// that loop has ended, and has its ticks on the branch that is checked out.
+// tellSuccessor passes the result of an errand from the loop l on to the latest loop that works on the same list. It
+// does so only if that later loop has ended, and its ticks are on the branch that the user has checked out.
 func tellSuccessor(ctx context.Context, l *Loop, done loop.Settlement) error {
 	s, files, err := l.trusted.Current()
 	if err != nil || s.Contract.Goal.List == "" {
@@ -27,8 +27,8 @@ func tellSuccessor(ctx context.Context, l *Loop, done loop.Settlement) error {
 	if err != nil {
 		return err
 	}
-	// Pass on only the marks that the user's list has too. A mark that is only on the earlier loop's own branch must
-	// wait until that branch is merged.
+	// Give the later loop only the marks that are also in the user's list. A mark that is only on the earlier loop's
+	// own branch must wait until that branch is merged.
 	marks := marksOf(files)
 	settled := slices.DeleteFunc(slices.Clone(users.List.Tasks), func(task loop.Task) bool {
 		isConcerned := done.Errand.Kind == loop.MergeWork || task.ID == done.Errand.Task
@@ -50,8 +50,8 @@ func successor(l *Loop, goal loop.Goal) *Loop {
 	return nil
 }
 
-// goesByUsersList reports whether a loop has ended with its ticks on the branch that is checked out. The user's copy of
-// the list then has the current marks of the loop's tasks.
+// goesByUsersList reports whether the user's copy of the list shows the current marks of a loop's tasks. It does if the
+// loop has ended, and its ticks are on the branch that the user has checked out.
 func goesByUsersList(ctx context.Context, l *Loop) bool {
 	s, err := l.Status()
 	if err != nil || s.Status.Live() || s.Discarded || hasTicksElsewhere(s) {
@@ -69,9 +69,11 @@ func marksOf(files protect.TaskFiles) map[string]loop.Mark {
 	return marks
 }
 
-// takeMarks copies the marks of the given tasks, such as done or open, into an ended loop's trusted copy of the list.
-// The user's list must already have those marks. If any mark changes, takeMarks updates the loop's status. It then also
-// records `decision`, unless that is nil, is a merge, or is about a task on which this loop has an unfinished job.
+// takeMarks copies the marks of the given tasks into the trusted list of a loop that has ended. The user's list must
+// already have those marks. If any mark changes, takeMarks updates the loop's status.
+//
+// The parameter `decision` is the result of the errand that changed the marks, or nil. It is recorded with the new
+// marks, unless the errand was a merge or this loop has an unfinished job on the errand's task.
 func takeMarks(l *Loop, tasks []loop.Task, decision *loop.Settlement) error {
 	s, before, err := l.trusted.Current()
 	if err != nil {
@@ -93,12 +95,12 @@ func takeMarks(l *Loop, tasks []loop.Task, decision *loop.Settlement) error {
 	if err != nil {
 		return err
 	}
-	// Keep Pins.Shown, the checksum of the list that ralph last wrote to the user's folder. The user's list already has
-	// the new marks and needs no update.
+	// Pins.Shown is the checksum of the list that ralph last wrote to the user's folder. It keeps its value, because
+	// the user's list already has the new marks and is not written here.
 	pins.Shown = s.Pins.Shown
 	events := append(s.Reopenings(after.List.Tasks), loop.Event{Pinned: &pins})
-	// The errand's result is not recorded if this loop has its own unfinished job on the task. Recording it would end
-	// that job before a resume could store the job's work.
+	// If this loop has an unfinished job on the errand's task, do not record the errand's result. Doing so would end
+	// the job before its work has been saved, which happens when the loop is resumed.
 	holdsTask := func(w loop.Worker) bool { return w.Job.Task == decision.Errand.Task }
 	if decision != nil && decision.Errand.Kind != loop.MergeWork && !slices.ContainsFunc(s.Workers, holdsTask) {
 		events = append(events, loop.Event{Settled: decision})

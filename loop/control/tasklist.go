@@ -18,8 +18,7 @@ type TaskList struct {
 	Aside []loop.Aside
 	// Omissions lists the parts of the list that look like tasks, but that the loop will not do.
 	Omissions []tasks.Omission
-	// TickedOn names the loop's branch if tasks are ticked there that are still open in this list. Otherwise it is
-	// empty.
+	// TickedOn is the name of the loop's branch if that branch has ticks that this list lacks. Otherwise it is empty.
 	TickedOn string
 
 	project *Project
@@ -29,9 +28,9 @@ type TaskList struct {
 	files protect.TaskFiles
 }
 
-// Tasks reads the task list at the given path in the project. It adds the marks that only a journal knows, such as that
-// a task is pending. Those come from the loop that [Project.Status] chooses for `name` if that loop works on this list,
-// and otherwise from a live loop that does.
+// Tasks reads the task list at the given path in the project, and adds the marks that only a loop's journal has, such
+// as that a task is pending. It uses the journal of the loop called `name` (see [Project.Status]). If that loop works
+// on another list, it uses a live loop that works on this one.
 func (p *Project) Tasks(name, path, group string) (TaskList, error) {
 	goal := loop.Goal{List: path, Group: group}
 	list := TaskList{Path: path, project: p, state: loop.State{Contract: loop.Contract{Goal: goal}}}
@@ -69,9 +68,9 @@ func (p *Project) Tasks(name, path, group string) (TaskList, error) {
 	return list, nil
 }
 
-// isTrusted reports whether the tasks are read from the loop's trusted copy instead of the user's file. That is so
-// while the loop runs, and while its ticks are on a branch that the user's checkout lacks. For an imported list, a
-// plain prompt, or a loop that opens a pull request for each task, it is so whenever the list has a loop.
+// isTrusted reports whether the tasks are read from the loop's trusted copy instead of the user's file. They are while
+// the loop runs, and while its ticks are only on a branch of its own. They always are if the loop has an imported list
+// or a plain prompt, or opens a pull request for each task.
 func (list TaskList) isTrusted() bool {
 	s := list.state
 	if loop.IsImported(list.Path) || s.Contract.SCM.EachTask {
@@ -155,16 +154,16 @@ func (list TaskList) reopen(ctx context.Context, id string, ids []string) error 
 	}
 	reopened := loop.Event{Reopened: &loop.Reopen{Task: id}}
 	if len(ids) == 0 {
-		// No task is opened again, and only the record of attempts is cleared. So the event is recorded without
-		// updating the loop's status.
+		// With no task to reopen, the event only clears the record of attempts. The loop's status does not change, so
+		// the event goes straight to the journal.
 		_, err := list.loop.Record(reopened)
 		return err
 	}
 	return list.record(reopened)
 }
 
-// mark changes the marks of the given tasks in the list's file. It changes the loop's trusted copy too, if the tasks
-// are read from that copy, or if the loop has ended with its ticks on the branch that is checked out.
+// mark gives the tasks in `ids` a new mark in the task list. It also changes the loop's trusted copy if that copy is in
+// use (see isTrusted), or if it must match the user's list (see goesByUsersList).
 func (list TaskList) mark(ctx context.Context, mark loop.Mark, ids ...string) error {
 	l, project := list.loop, list.project.Files()
 	change := func(before protect.TaskFiles) (after protect.TaskFiles, err error) {

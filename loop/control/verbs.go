@@ -54,8 +54,9 @@ func (l *Loop) Cancel(ctx context.Context, reason string) (loop.State, error) {
 	end := loop.End{Status: loop.StatusStopped, Reason: cmp.Or(reason, "cancelled")}
 	switch {
 	case s.Status == loop.StatusInterrupted:
-		// The loop was interrupted, perhaps because its runner died. Taking the start lock stops any processes that the
-		// runner left. The loop is then recorded as stopped, so that repeating its command does not continue it.
+		// The loop was interrupted, perhaps because its runner died. withStartLock first stops any processes that the
+		// runner has left. The loop is then recorded as stopped, so that it is not continued when the user repeats the
+		// command that started it.
 		err = l.project.withStartLock(ctx, false, func() error {
 			s, err = l.Update(func(s loop.State) ([]loop.Event, error) {
 				if s.Status.Live() {

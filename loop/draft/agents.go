@@ -33,8 +33,8 @@ func (d *drafter) agents(context.Context) error {
 		case a.IsCritic:
 			return loop.Errorf("the critic of %s: %w", d.Settings.Origin(config.KeyCriticAgent), err)
 		case c.Driver != loop.DriverRunner && isKnown(a):
-			// The agent cannot be used, but the loop goes on without it. ralph's runner does not drive this loop, so
-			// the agent would only have been the critic.
+			// The unusable agent is left out without an error. ralph's runner does not drive this loop, so ralph would
+			// have called the agent only as the critic.
 		case i == 0 || d.Settings.Given(config.KeyFallback):
 			return err
 		default:

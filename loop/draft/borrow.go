@@ -11,7 +11,8 @@ import (
 	"ralph/loop/config"
 )
 
-// This file adapts a draft to the habits of people who have used other programs that run an agent in a loop.
+// This file helps people who come from other programs that run an agent in a loop. It makes their prompts and settings
+// work in a new loop's contract.
 
 // promise makes a <promise> tag in the user's prompt the loop's promise, unless the user has set a promise in another
 // way. If the prompt has several different promises, the default promise stays.
@@ -39,9 +40,11 @@ func (d *drafter) promise(context.Context) error {
 	return nil
 }
 
-// programs finds the agent CLIs that are installed under another name. It also returns an error if a limit on cost came
-// from an environment variable of another agent-loop program, and an agent cannot enforce that limit. The usual error
-// for such a limit would name a flag that the user has never typed.
+// programs finds the agent CLIs that are installed under another name.
+//
+// It also checks a limit on cost that was set through another agent-loop program's environment variable. If an agent
+// cannot enforce that limit, programs returns an error that names the variable. The usual error would name a flag that
+// the user never typed.
 func (d *drafter) programs(context.Context) error {
 	c := &d.Contract
 	if !c.Sandboxed {
@@ -56,8 +59,8 @@ func (d *drafter) programs(context.Context) error {
 	full := loop.Permissions{Access: loop.AccessFull}
 	for i, a := range c.Agents {
 		if i > 0 && (a.IsCritic || !d.Settings.Given(config.KeyFallback)) {
-			// This agent is skipped here, because it is the critic or a fallback that drafter.agents may leave out of
-			// the loop.
+			// The critic and the fallbacks from a settings file are not checked against the limit on cost here.
+			// [drafter.agents] checks them, and leaves out a fallback that cannot be used.
 			continue
 		}
 		bare := loop.Agent{Backend: a.Backend}
@@ -65,8 +68,8 @@ func (d *drafter) programs(context.Context) error {
 			bare.Backend = installed.Name
 		}
 		if agent.Supports(bare, full, loop.Limits{}) != nil {
-			// This agent is unusable even without a limit on cost. It is skipped here, because drafter.agents reports
-			// that error.
+			// This agent cannot be used even without a limit on cost, so the limit is not to blame. [drafter.agents]
+			// reports the real error.
 			continue
 		}
 		if err := agent.Supports(bare, full, loop.Limits{CostUSD: c.Limits.CostUSD}); err != nil {

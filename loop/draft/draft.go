@@ -180,8 +180,8 @@ func (d *drafter) limits(context.Context) error {
 	if c.Goal.Preset.WritesDocument() {
 		c.Limits.MinIterations, c.Reviews, c.Parallel, c.Critic = 0, loop.Reviews{}, loop.Parallel{}, loop.CriticNever
 	}
-	// A plan or a review takes its limit on iterations only from a flag or an environment variable. The limit in a
-	// settings file is meant for building, and would make a review repeat itself.
+	// `ralph plan` and `ralph review` take a limit on iterations only from a flag or an environment variable. A limit
+	// in a settings file is meant for loops that work on tasks, and would make a review run several times.
 	applies := !c.Goal.Preset.WritesDocument() || d.Settings.Given(config.KeyIterations)
 	if applies && !d.Settings.IsDefault(config.KeyIterations) {
 		return nil

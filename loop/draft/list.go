@@ -16,7 +16,7 @@ import (
 	"ralph/loop/tasks"
 )
 
-// This file finds the task list, and settles the goal of a loop that works through it.
+// This file finds a new loop's task list, and fills in the loop's goal from it.
 
 func (d *drafter) follow(context.Context) error {
 	switch c := &d.Contract; {

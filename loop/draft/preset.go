@@ -27,9 +27,9 @@ func presetPrompt(p *store.Project, preset loop.Preset, aim string) (string, err
 	return prompt.Fill(prompt.Embedded(preset), aim), nil
 }
 
-// reviewBase returns the commit that a review starts from. That is the merge base of HEAD and the ref `named`, or of
-// HEAD and the default branch if `named` is empty. If the default branch already has HEAD, the review starts where the
-// previous loop started.
+// reviewBase returns the commit after which `ralph review` looks at the changes. That is the merge base of HEAD and the
+// ref `named`, or the default branch if `named` is empty. If HEAD is not ahead of the default branch, reviewBase tries
+// the commit that the previous loop started from.
 func reviewBase(ctx context.Context, p *store.Project, named string) (string, error) {
 	git := repo.Open(p.Root, "")
 	scan, err := git.WorkTree().Scan(ctx)

@@ -10,7 +10,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// open is os.OpenFile without the system calls that prepare a file for polling, which would double the cost of a copy.
+// open is a faster os.OpenFile. It skips the system calls that register a file with Go's network poller, because they
+// would double the cost of copying the file.
 func open(name string, flag int) (*os.File, error) {
 	fd, err := unix.Open(name, flag|unix.O_CLOEXEC|unix.O_NOFOLLOW, 0o600)
 	if err != nil {

@@ -40,9 +40,9 @@ type Issue struct {
 // ID returns the id of the issue's task.
 func (i Issue) ID() string { return strconv.Itoa(i.Number) }
 
-// Fetch returns the issues as they are now. The function `isKnown` says whether the loop already has an issue as a
-// task. Any other issue is marked as unfit to become a task if ralph has an open pull request for it. If the issues are
-// chosen by label, it is also marked as unfit while ralph's question on it has no answer.
+// Fetch returns the loop's issues as they are now on GitHub. The function `isKnown` says whether an issue is already
+// one of the loop's tasks. Fetch sets [Issue.Unfit] on a new issue if ralph has an open pull request for it. If the
+// issues are chosen by label, it also does so if ralph has asked a question on the issue and has had no answer.
 func (s Source) Fetch(ctx context.Context, isKnown func(id string) bool) ([]Issue, error) {
 	found, err := s.repo.Issues(ctx, s.wanted)
 	if err != nil {
@@ -90,9 +90,9 @@ func read(ctx context.Context, team *github.Team, found github.Issue, label stri
 	return issue, err
 }
 
-// checkLabelling says why an issue whose author is not a collaborator cannot become a task. It returns "" if a
-// collaborator has given the issue the label `label` since an outsider last edited it. If `label` is empty, any label
-// will do.
+// checkLabelling decides whether an issue that an outsider wrote may become a task. It may if a collaborator has
+// labelled it since an outsider last edited it. The label must be `label`, unless that is empty. The result is "" if
+// the issue may become a task, and otherwise the reason why not.
 func checkLabelling(ctx context.Context, team *github.Team, issue github.Issue, label string) (string, error) {
 	const isEdited = "an outsider has edited it since it was labelled, so a collaborator must label it again"
 	isEditorTrusted, err := team.Has(ctx, issue.Editor)
@@ -127,8 +127,9 @@ const maxComments = 32 << 10
 func (i Issue) task() loop.Task {
 	body := fmt.Sprintf("This task is the issue %s\n\n%s", i.URL, i.Body)
 	comments := i.Comments
-	// ralph's own unanswered questions at the end of the comments are left out. They add nothing, and they would change
-	// the task's text, which would make it look like a different task.
+	// ralph's own comments at the end of the issue, which nobody has answered yet, are left out of the task's text.
+	// Otherwise ralph would change the text just by asking a question, and would then take the task for a rewritten
+	// one.
 	for github.EndsWithNote(comments) {
 		comments = comments[:len(comments)-1]
 	}

@@ -15,8 +15,8 @@ import (
 type History struct {
 	// begun holds the tasks that have had a turn. skipped holds the tasks that a person has set aside.
 	begun, skipped map[string]bool
-	// keys holds, for each task, a string that identifies its latest turn. ralph uses it to recognise its own comment
-	// about that turn. A task that an earlier loop set aside has no entry.
+	// keys maps a task's id to a string that identifies the task's latest turn. ralph puts that string into its comment
+	// on the task's issue, so that it can find the comment again. A task that an earlier loop set aside has no entry.
 	keys map[string]string
 }
 
@@ -49,8 +49,9 @@ func (h History) Fixed(s loop.State, list []loop.Task) []loop.Task {
 	return fixed
 }
 
-// Ask posts a comment on an issue that says why its task was set aside. If that comment is already there, Ask returns
-// what collaborators have replied to it. It does nothing if a person has set the task aside.
+// Ask posts a comment on an issue, to say why the loop has set the issue's task aside. If ralph has already posted that
+// comment, Ask returns the collaborators' replies to it instead. It does nothing if it was a person who set the task
+// aside.
 func (s Source) Ask(
 	ctx context.Context, issue Issue, aside loop.Aside, h History, public report.Public,
 ) (string, error) {

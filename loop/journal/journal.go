@@ -44,8 +44,7 @@ type Journal struct {
 	// snapshotOffset is the position in the log up to which snapshot.json is known to include the events.
 	snapshotOffset int64
 
-	// syncing is held from the start of a call of [Journal.Settle] until the sync that it starts in the background has
-	// ended.
+	// syncing is locked by [Journal.Settle], and stays locked until Settle's background write to disk has finished.
 	syncing  sync.Mutex
 	lastSync syncResult
 }
@@ -138,7 +137,8 @@ func (j *Journal) Update(decide func(loop.State) ([]loop.Event, error)) ([]Chang
 		return nil, failure("write", err)
 	}
 
-	// The events are decoded again from the written lines, so that the state is the same as after a later replay.
+	// The new events are applied as they are decoded from the lines just written. That gives exactly the state that a
+	// later reader of the journal will get.
 	changes := make([]Change, 0, len(events))
 	for line := range bytes.Lines(lines) {
 		var event loop.Event

@@ -106,10 +106,11 @@ func readArchive(path, sum string) (Files, error) {
 	}
 }
 
-// Settle starts to write the journal to disk, together with the sets of trusted copies whose checksums are in `keep`.
-// This sync runs in the background, and the next Settle or Sync waits for it and reports its failure. Settle also
-// deletes the sets that neither this call nor the previous call was asked to keep. The caller must make sure that
-// nobody calls Pin meanwhile.
+// Settle syncs the journal to disk in the background, together with the trusted copies whose checksums are in `keep`.
+// The next call of Settle or Sync waits for that sync, and returns its error.
+//
+// Settle also deletes the trusted copies that were in `keep` neither in this call nor in the previous one. Nobody may
+// call [Journal.Pin] while Settle runs.
 func (j *Journal) Settle(keep ...string) error {
 	j.syncing.Lock()
 	if err := j.lastSync.err; err != nil {
@@ -117,8 +118,8 @@ func (j *Journal) Settle(keep ...string) error {
 		j.syncing.Unlock()
 		return err
 	}
-	// The sets of trusted copies that the previous call was asked to keep are not deleted yet. An old set may be
-	// deleted only after the event that replaced it has reached the disk.
+	// A trusted copy may be deleted only after the event that replaced it has reached the disk. So the copies that the
+	// previous call of Settle kept are spared once more.
 	durable := j.lastSync.sums
 	entries, _ := os.ReadDir(filepath.Join(j.dir, "pins"))
 	for _, entry := range entries {

@@ -30,9 +30,9 @@ type cannotFollow string
 
 func (why cannotFollow) Error() string { return string(why) }
 
-// follow fast-forwards the user's branch to the commit `tip`. If it cannot, or if the loop's work is meant to stay on a
-// branch of its own, follow moves the loop's own branch to that commit instead, and returns the reason. It does not
-// write the task files. It can be repeated after a crash.
+// follow fast-forwards the user's branch to the commit `tip`. If that is not possible or not wanted, it moves the
+// loop's own branch there instead, and returns the reason in `unmerged`. It does not write the task files. It can be
+// repeated after a crash.
 func (b usersBranch) follow(ctx context.Context, tip string, files protect.TaskFiles) (unmerged string, err error) {
 	s := b.state
 	if s.Contract.KeepsOwnBranch() {
@@ -63,8 +63,8 @@ func (b usersBranch) follow(ctx context.Context, tip string, files protect.TaskF
 	return string(why), nil
 }
 
-// moveOwn fast-forwards the branch of a sandboxed loop to the commit `tip`. If that branch is checked out or has other
-// commits, it only warns.
+// moveOwn fast-forwards a sandboxed loop's own branch to the commit `tip`. If the branch cannot be moved, because it is
+// checked out or has diverged, moveOwn warns the user and returns no error.
 func (b usersBranch) moveOwn(ctx context.Context, tip string) error {
 	s, ref := b.state, b.loop.Ref("tip")
 	if tip == s.Origin.Head {
@@ -94,8 +94,8 @@ func (b usersBranch) head(ctx context.Context) string {
 	if b.state.Branch != "" {
 		return b.git.Refs().Resolve(ctx, "refs/heads/"+b.state.Branch)
 	}
-	// The loop began on a detached HEAD, so HEAD takes the place of the user's branch. That holds only while HEAD is
-	// still detached, and descends from the commit that the loop began with.
+	// The loop began on a detached HEAD, so HEAD stands in for the user's branch. The branch counts as gone if HEAD is
+	// no longer detached, or no longer contains the commit that the loop began with.
 	branch, commit := b.git.Head().Read(ctx)
 	if branch == "" && b.git.History().Descends(ctx, commit, b.state.Origin.Head) {
 		return commit
@@ -193,16 +193,16 @@ func stagedObstacles(
 	var obstacles []string
 	isChanged := repo.Colliding(changes.Paths())
 	for _, users := range staged {
-		// A staged change does not stop the landing if it is identical to one of the landing's own changes. An earlier
-		// attempt to land, which was cut short, may have staged it.
+		// A staged change is no obstacle if the landing makes exactly the same change. It may have been staged by an
+		// earlier attempt to land that was cut short.
 		isLanding := slices.ContainsFunc(changes, func(c repo.Change) bool {
 			return c.Path == users.Path && c.To == users.From
 		})
 		switch {
 		case isLanding, !isChanged(users.Path):
 		case files.Holds(users.Path) && isOnDisk(ctx, git, users.Path, users.From):
-			// A staged edit to a task file does not stop the landing if the file on disk has the edit too. The edit
-			// stays in the file, but is unstaged, because the user's next commit would otherwise undo the ticks.
+			// A staged edit to a task file is no obstacle if the file on disk has the same edit. The landing keeps the
+			// edit on disk but unstages it, because committing the staged version would undo the new ticks.
 		default:
 			obstacles = append(obstacles, users.Path)
 		}

@@ -17,7 +17,7 @@ import (
 // Candidate is a task's work as a commit. That commit is on no branch, and does not have the task's tick yet.
 type Candidate struct {
 	// Base is the tree that the task started from, and Work is that tree with the task's changes. Both include the
-	// user's uncommitted changes. The Head of Work is the commit's parent.
+	// user's uncommitted changes. Work.Head is the parent of the candidate's commit.
 	Base, Work loop.Checkpoint
 	// Touched lists the files that the task has changed, compared with Base.
 	Touched repo.Changes
@@ -66,8 +66,8 @@ func (b Builder) Candidate(ctx context.Context, base, work loop.Checkpoint) (Can
 		return c, err
 	}
 	commitWhole := sync.OnceValues(func() (string, error) { return b.commit(ctx, work.Head, work.Tree) })
-	// If the base has no uncommitted changes, the whole tree nearly always goes into the commit. To save time, that
-	// commit is made in the background while git compares the trees.
+	// If the user had no uncommitted changes, the candidate's commit nearly always holds all of work.Tree. To save
+	// time, make that commit in the background while git compares the trees.
 	if base.Tree == base.Head {
 		var early sync.WaitGroup
 		early.Go(func() { _, _ = commitWhole() })
@@ -82,8 +82,8 @@ func (b Builder) Candidate(ctx context.Context, base, work loop.Checkpoint) (Can
 	if err != nil {
 		return c, err
 	}
-	// The agent's own commits are compared too, because a file that it has committed and then changed back also belongs
-	// to the task.
+	// Also find the files that the agent changed in commits of its own. Such a file is part of the task's work even if
+	// the agent has since changed it back.
 	committed, err := b.git.Diff(ctx, base.Head, work.Head)
 	if err != nil {
 		return c, err
@@ -123,9 +123,9 @@ func (b Builder) commit(ctx context.Context, parent, tree string) (string, error
 	return b.git.Commits().FromCheckpoint(ctx, work, "wip: the work that is being checked")
 }
 
-// privateAmong returns the changed files that must stay out of a commit on `parent`, such as key files and .env files.
-// Only a loop in the project's own folder can have any. Its checkpoints include such files if the user left them there,
-// and the agent may have edited them.
+// privateAmong returns the changed files that must never be committed, such as key files and .env files. It finds none
+// for a loop in worktrees. Only the checkpoints of a loop in place can contain such files, because the user keeps them
+// in the project's folder.
 func (b Builder) privateAmong(ctx context.Context, parent string, changes, users repo.Changes) (leak.Privates, error) {
 	s, err := b.loop.State()
 	if err != nil || s.Contract.InWorktrees() {
@@ -137,9 +137,11 @@ func (b Builder) privateAmong(ctx context.Context, parent string, changes, users
 	return check.PrivateAmong(ctx, parent, changes)
 }
 
-// withoutUsersLines returns the task's changes, `own`, without the user's uncommitted lines in the same files, where
-// git can tell the two apart. It removes lines only for a loop in worktrees, because the user may discard them while
-// the agent works. Files that still hold lines of the user's are added to c.Shared.
+// withoutUsersLines handles the files that both the task and the user have changed. It returns the task's changes,
+// `own`, without the user's uncommitted lines, if git can separate the two. A file that still holds lines of the user's
+// is added to c.Shared.
+//
+// Lines are removed only for a loop in worktrees, where the user may discard them while the agent works.
 func (b Builder) withoutUsersLines(ctx context.Context, c *Candidate, own, users repo.Changes) (repo.Changes, error) {
 	s, err := b.loop.State()
 	if err != nil || len(users) == 0 {
@@ -229,8 +231,8 @@ func (b Builder) MoveOnto(
 	return moved, conflicts, err
 }
 
-// DiffersOnlyInTicks reports whether two checkpoints have the same files, apart from the list and the progress file. It
-// compares each of them with the tree `from` and not with the other, because those two diffs are usually cached.
+// DiffersOnlyInTicks reports whether the checkpoints `one` and `other` are the same apart from the task files. It finds
+// out by comparing each with the tree `from`, because those two diffs are usually cached.
 func (b Builder) DiffersOnlyInTicks(ctx context.Context, from string, one, other loop.Checkpoint) (bool, error) {
 	_, files, err := b.trusted.Current()
 	if err != nil {

@@ -19,9 +19,11 @@ type Checker func(ctx context.Context, at loop.Checkpoint) ([]loop.GateResult, e
 // keeps moving, the next landing tries again.
 const maxCatchUps = 3
 
-// CatchUp updates the tree of a loop in worktrees with the user's new commits, and drops the uncommitted changes that
-// the user has discarded. Any landed work that the user's branch lacks is put on top of the new commits and checked
-// again, unless it conflicts with them or has been pushed. The caller must have called [Queue.Enter].
+// CatchUp brings a loop in worktrees up to date with the user's checkout. It takes in the user's new commits, and drops
+// the uncommitted changes that the user has discarded. The caller must have called [Queue.Enter].
+//
+// If the user's branch lacks some landed work, that work is rebased onto the new commits and checked again. Work that
+// conflicts with them or has been pushed is not rebased.
 func (q *Queue) CatchUp(ctx context.Context, check Checker) error {
 	if err := q.followCommits(ctx, check); err != nil {
 		return err
@@ -153,8 +155,8 @@ func (q *Queue) moveOnto(ctx context.Context, s loop.State, head string, check C
 	})
 }
 
-// HasWorkOf reports whether a branch holds a loop's unmerged work in commits other than the loop's own, as it does
-// after a rebase or a squash.
+// HasWorkOf reports whether a branch already has the changes of a loop that is recorded as unmerged. That happens if
+// the user has copied the loop's commits to the branch with a rebase or a squash.
 func HasWorkOf(ctx context.Context, git *repo.Repo, branch string, s loop.State) bool {
 	head := git.Refs().Resolve(ctx, branch)
 	if head == "" {

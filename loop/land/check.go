@@ -105,7 +105,8 @@ func (q *Queue) commitMarks(ctx context.Context, e *entry, check loop.Check) (st
 	return made.id, err
 }
 
-// asJudgement turns a check into a judgement, from which commitMarks gets its commit message. No turn is judged.
+// asJudgement returns a stand-in judgement for a run of the gates outside any turn. commitMarks uses it to build the
+// message of the commit that ticks or reopens tasks.
 func asJudgement(s loop.State, check loop.Check) loop.Judgement {
 	j := loop.Judgement{Turn: loop.Turn{Task: loop.RepairTask}}
 	j.Summary = "chore: tick the tasks that the gates now prove"

@@ -76,9 +76,8 @@ func (q *Queue) publishEntry(ctx context.Context, e *entry) (loop.Pins, error) {
 	if !s.Contract.InWorktrees() {
 		return s.Pins, e.after.Write(q.project.Files(), e.after.Differing(e.before))
 	}
-	// Return early if the task files are unchanged, and the user's list is up to date. Otherwise only the files that
-	// git does not track are written. A tracked file is left until the next commit, so that the user's work tree stays
-	// clean.
+	// A loop in worktrees has nothing to write if the task files are unchanged and the user's list is up to date.
+	// Otherwise it writes only the task files that git does not track, so that the user's work tree stays clean.
 	if s.Pins == e.state.Pins && s.Pins.ShownList() == s.Pins.List {
 		return s.Pins, nil
 	}
@@ -105,8 +104,8 @@ func readCommitted(
 	return c, err
 }
 
-// tracks reports whether the named task file should be committed. The progress file should be committed if the commit
-// already has it. A file of the list should be committed if the commit has any of the list's files.
+// tracks reports whether git tracks the named task file, so that changes to it should be committed. A list may consist
+// of several files. All of them count as tracked if the commit has any one of them.
 func (c committedTaskFiles) tracks(name string) bool {
 	for i, content := range c.contents {
 		if content != nil && (c.names[i] == c.goal.Progress) == (name == c.goal.Progress) {

@@ -23,9 +23,9 @@ type agentsFolder struct {
 
 func (q *Queue) folderOf(s loop.State) agentsFolder { return agentsFolder{s, q.git, q.project} }
 
-// advance moves the branch from the commit `parent` to landing.Head, and writes the task files. The fields landing.Tree
-// and landing.Index must describe the folder as it was captured after the agent's turn. advance returns a checkpoint of
-// the folder after the move.
+// advance moves the branch from the commit `parent` to the commit landing.Head, and writes the task files. It returns a
+// checkpoint of the folder afterwards. The fields landing.Tree and landing.Index must come from the capture of the
+// folder after the agent's turn.
 func (f agentsFolder) advance(
 	ctx context.Context, parent string, landing loop.Checkpoint, files protect.TaskFiles,
 ) (loop.Checkpoint, error) {

@@ -66,10 +66,10 @@ type Request struct {
 	// Workspace is the agent's folder, in which the agent may have written a progress entry.
 	Workspace folder.Folder
 	Judgement loop.Judgement
-	// Resumed says that the task has a branch with its unfinished work, which is deleted after the landing.
+	// Resumed says that the task's unfinished work was saved on a branch earlier. Landing the task deletes that branch.
 	Resumed bool
-	// HooksMayRewrite says that files which a git hook changes may still be added to the candidate. Land then returns
-	// them in [Setback.Rewrites].
+	// HooksMayRewrite allows git's hooks to change files. If they do, Land does not land the work, and returns their
+	// changes in [Setback.Rewrites] so that they can be added to the candidate.
 	HooksMayRewrite bool
 }
 
@@ -160,7 +160,8 @@ func (q *Queue) land(ctx context.Context, request Request) (*Setback, error) {
 		return nil, err
 	}
 	if !s.Contract.InWorktrees() && made.id == c.Work.Head {
-		// No commit is made, so what the gates have rewritten is written straight to the files.
+		// This landing makes no commit. If the gates have rewritten files in their checkout, copy those changes
+		// straight into the project's folder.
 		err = q.folderOf(s).write(ctx, request.Captured.Tree, c.Work.Tree)
 	} else {
 		_, err = q.loop.Record(loop.Event{Landing: &j})
@@ -178,8 +179,8 @@ func (q *Queue) land(ctx context.Context, request Request) (*Setback, error) {
 	return nil, err
 }
 
-// destination returns the checkpoint to store in the [loop.Event.Landing] event, which is recorded before the branch
-// moves. The checkpoint consists of the given commit and the changes that stay uncommitted.
+// destination returns the checkpoint that the loop will be at after a landing: the given commit, together with the
+// changes that stay uncommitted. It is stored in the [loop.Event.Landing] event before the branch moves.
 func (q *Queue) destination(
 	ctx context.Context, s loop.State, request Request, commit string,
 ) (loop.Checkpoint, error) {

@@ -13,9 +13,10 @@ import (
 	"ralph/loop/repo"
 )
 
-// lift removes the task's commit from the history, by making the later commits again without the task's work. It
-// returns pairs of an old commit and its replacement. The first pair is the task's commit, which is replaced by its
-// parent. lift returns nil if the history may not be rewritten, or if a later commit conflicts.
+// lift removes the task's commit from the history, by recreating the later commits without the task's work. It returns
+// nil if the history may not be rewritten, or if a later commit conflicts.
+//
+// Each returned span leads from an old commit to its replacement. The first leads from the task's commit to its parent.
 func (r *reviser) lift(ctx context.Context) ([]loop.Span, error) {
 	later, ok := r.liftable(ctx)
 	if !ok {
@@ -63,9 +64,9 @@ func (r *reviser) withoutTask(ctx context.Context, ids []string) ([]repo.Commit,
 	return commits, group.Wait()
 }
 
-// liftable returns the commits that follow the task's commit, the oldest first, and reports whether they may be
-// rewritten. For that, the task must have exactly one commit, with nothing of the user's in it. Also, ralph must have
-// made that commit and all later ones, and they must be neither pushed nor on another branch.
+// liftable reports whether the task's commit may be removed by rewriting the history, and returns the commits after it,
+// the oldest first. The task must have exactly one commit, with none of the user's changes in it. That commit and all
+// later ones must be ralph's own, and must be neither pushed nor on another branch.
 func (r *reviser) liftable(ctx context.Context) (later []string, ok bool) {
 	own, history := r.Removes[0], r.git.History()
 	if len(r.Removes) > 1 || own.From == "" || len(r.done.UsersFiles) > 0 || r.otherBranchHas(ctx, own.To) {
@@ -89,8 +90,8 @@ func (r *reviser) otherBranchHas(ctx context.Context, commit string) bool {
 	})
 }
 
-// Remarked returns a git tree in whose list a task has the mark `to` in place of the mark `from`. It returns the tree
-// unchanged if the tree has no list, because git does not track the list.
+// Remarked changes a task's mark from `from` to `to` in the task list of a git tree, and returns the new tree. If the
+// tree has no list, as when git does not track it, Remarked returns the same tree.
 func Remarked(
 	ctx context.Context, git *repo.Repo, tree string, files protect.TaskFiles, task string, from, to loop.Mark,
 ) (string, error) {

@@ -31,7 +31,7 @@ type Line struct {
 type Ticket struct {
 	line  *Line
 	place loop.Place
-	// lost is closed once the claim has lost its place.
+	// lost is closed when the claim loses its place in the merge queue and must join again.
 	lost chan struct{}
 	// Waited is how long the claim has waited for others.
 	Waited time.Duration

@@ -113,8 +113,8 @@ func (m *merger) refuseTakenBack(ctx context.Context, takenBack []TaskChange) er
 	return nil
 }
 
-// filesWith returns the files in which a commit still contains a change. It finds them by reverting the change on that
-// commit, and seeing which files differ.
+// filesWith returns the files of `commit` that still contain some part of `change`. It reverts the change on that
+// commit, and lists the files that differ as a result.
 func (m *merger) filesWith(ctx context.Context, change loop.Span, commit string) (repo.Changes, error) {
 	without, _, err := m.git.Trees().Transplant(ctx, change.Reversed(), commit, m.files.Holds)
 	if err != nil {
@@ -226,8 +226,8 @@ func (m *merger) land(ctx context.Context) error {
 		}
 	}
 	s := b.state
-	// If git tracks the list, the merge has just brought all the loop's marks into the user's copy. Clearing Shown
-	// records that this copy is up to date.
+	// If git tracks the list, the merge has just brought all the loop's marks into the user's copy. An empty Pins.Shown
+	// means that the user's copy matches the trusted one.
 	if q.Users.tracked(ctx, move.To, m.files)(s.Contract.Goal.List) {
 		s.Pins.Shown = ""
 	}

@@ -8,9 +8,9 @@ import (
 	"ralph/loop/protect"
 )
 
-// Withdrawals returns events that end the pending state of each task whose landed work should no longer earn it a tick.
-// That is so if a person has ticked the task by hand, or if the list has another task under its id. It is also so if
-// the task's commit has been reverted in the history of the commit `tip`, or is not in that history.
+// Withdrawals finds the pending tasks that should no longer wait for a tick, and returns an event for each that ends
+// its pending state. A task qualifies if a person has ticked it by hand, or if the list no longer has it. It also
+// qualifies if its commit is missing or reverted in the history of the commit `tip`.
 func (q *Queue) Withdrawals(ctx context.Context, s loop.State, files protect.TaskFiles, tip string) []loop.Event {
 	var events []loop.Event
 	for _, pending := range s.Pending {

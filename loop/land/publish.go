@@ -34,8 +34,8 @@ func (p Publisher) Landed(ctx context.Context, j loop.Judgement) {
 		scm.Tasks, scm.Push = nil, scm.Push && scm.Commit
 	}
 	for _, task := range scm.Tasks {
-		// Skip git's commit and push, because ralph has already committed and pushes below. Skip every command if a
-		// gate is red, or if the user's branch lacks the work.
+		// Skip the configured commands `git commit` and `git push`, because ralph does both itself. Skip all the
+		// configured commands if a gate is red, or if the work has not reached the user's branch.
 		if scm.IsGit() && (task == "commit" || task == "push") || !loop.AllGreen(j.Gates) || s.Unmerged != "" {
 			continue
 		}

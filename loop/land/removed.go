@@ -33,7 +33,7 @@ func (q *Queue) ReopenRemoved(ctx context.Context, now loop.Checkpoint) (reopene
 		if err := after.Write(q.loop.Project.Files(), after.Differing(before)); err != nil {
 			return err
 		}
-		// The user's copy of the list is the same as the trusted copy again.
+		// The user's list has just been updated to match the trusted copy. Record that by clearing Pins.Shown.
 		pins := b.state.Pins
 		pins.Shown = ""
 		return b.record(loop.Event{Pinned: &pins})
@@ -41,9 +41,9 @@ func (q *Queue) ReopenRemoved(ctx context.Context, now loop.Checkpoint) (reopene
 	return reopened, err
 }
 
-// reopenRemoved opens a task again if the user has taken its commit back with git, by a reset, a rebase or a revert,
-// and the checkpoint `now` lacks its work. The task may still be ticked, because git need not track the task list. The
-// events are added to the batch.
+// reopenRemoved reopens each task whose commit the user has undone with a reset, a rebase or a revert, so that its work
+// is missing from the checkpoint `now`. It also removes the task's tick, which survives such an undo if git does not
+// track the list. It adds its events to the batch b.
 func (q *Queue) reopenRemoved(ctx context.Context, b *batch, now loop.Checkpoint) error {
 	before, err := b.taskFiles()
 	if err != nil || before.Goal.List == "" {
@@ -77,8 +77,8 @@ func (q *Queue) reopenRemoved(ctx context.Context, b *batch, now loop.Checkpoint
 	return nil
 }
 
-// removedCommits returns those of the loop's commits for tasks that are wholly undone in the checkpoint `now`, the
-// oldest first. A commit that the user has amended or squashed is not among them, because some of its work is still
+// removedCommits returns the loop's task commits whose changes are entirely missing from the checkpoint `now`, the
+// oldest first. A commit that the user has amended or squashed is not returned, because some of its changes are still
 // there.
 func removedCommits(
 	ctx context.Context, git *repo.Repo, s loop.State, now loop.Checkpoint, files protect.TaskFiles,
@@ -111,8 +111,8 @@ func removedCommits(
 			continue
 		}
 		removed = append(removed, commit)
-		// Record this commit's versions of its files. A later commit started from those versions, so it must be
-		// compared with them to find out whether it was undone too.
+		// This commit was undone. Put its versions of the files into `versions`, because a later commit that was undone
+		// too is recognised by comparing it with the versions that it started from.
 		for _, change := range work {
 			versions[change.Path] = change.To
 		}

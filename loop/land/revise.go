@@ -21,7 +21,8 @@ type Revision struct {
 	// the oldest first.
 	Adds    *loop.Span
 	Removes []loop.Span
-	// Mixed describes the changes in Removes that may also contain lines of the user's. Those lines must stay.
+	// Mixed identifies the changes in Removes that may also contain the user's own edits, which were committed together
+	// with the task's work. Removing the task's work must keep those edits.
 	Mixed []loop.MixedLanding
 	// Judgement is used to write the message of the revision's commit.
 	Judgement loop.Judgement
@@ -120,8 +121,9 @@ func (r *reviser) checkBranch(ctx context.Context) error {
 	return nil
 }
 
-// isCutShort reports whether ralph itself, and not a person, has left the loop's own branch at the commit `head`. That
-// happens if an earlier revision was killed after it moved the branch, or if the loop has not made the branch yet.
+// isCutShort reports whether it was ralph, and not a person, that left the loop's own branch at the unexpected commit
+// `head`. That is so if ralph was killed during an earlier errand after it had moved the branch, or if it has not
+// created the branch yet.
 func (r *reviser) isCutShort(ctx context.Context, head string) bool {
 	return r.isOnOwnBranch() && head == r.git.Refs().Resolve(ctx, r.queue.loop.Ref("tip"))
 }

@@ -20,8 +20,8 @@ func (r *reviser) findUndoes(ctx context.Context) error {
 		if len(users) == 0 {
 			continue
 		}
-		// The task's commit also holds lines of the user's. So the change to revert is taken to start from the user's
-		// versions of those files, and reverting it keeps the user's lines.
+		// The task's commit also holds edits of the user's, which must survive when the task is reverted. So apply
+		// those edits to the commit's parent, and revert only the difference between that tree and the commit.
 		start, err := r.git.Trees().Apply(ctx, landing.Commit.From, users)
 		if err != nil {
 			return err
@@ -54,8 +54,9 @@ func (r *reviser) usersPart(ctx context.Context, landing loop.MixedLanding) (rep
 	return shared.Without(repo.Among(stillUncommitted.Paths())), nil
 }
 
-// checkWithoutNewChanges refuses to close a task whose checks pass only with changes that the user has made since the
-// loop began, and has not committed. Otherwise the tick would be committed without the work that it depends on.
+// checkWithoutNewChanges makes sure that a task which a person accepts does not depend on their uncommitted changes. It
+// runs the checks without the uncommitted changes made since the loop began, and returns an error if they fail.
+// Otherwise the tick would be committed without code that the task needs.
 func (r *reviser) checkWithoutNewChanges(ctx context.Context, checkout loop.Checkpoint) error {
 	if !r.state.MakesCommits() || checkout.Tree == checkout.Head {
 		return nil

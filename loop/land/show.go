@@ -9,8 +9,8 @@ import (
 	"ralph/loop/store"
 )
 
-// UsersFiles decides when the user's copies of the task files should match those of a loop in worktrees, and brings
-// them up to date.
+// UsersFiles keeps the task files in the user's folder up to date while a loop works in worktrees. It also decides when
+// those files should be left alone.
 type UsersFiles struct {
 	loop    *store.Loop
 	trusted *protect.Trusted
@@ -54,7 +54,8 @@ func (u UsersFiles) ShowsList(ctx context.Context, s loop.State, files protect.T
 	return u.IsFollowing(ctx, s) || !u.tracked(ctx, s.Tree.Head, files)(files.Goal.List)
 }
 
-// takesNewTasks reports whether a task that the user adds to their copy of the list is meant for the loop.
+// takesNewTasks reports whether the loop should pick up tasks that the user adds to their copy of the list. That
+// depends on what the user has checked out.
 func (u UsersFiles) takesNewTasks(ctx context.Context, s loop.State, files protect.TaskFiles) bool {
 	if u.ShowsList(ctx, s, files) {
 		return true

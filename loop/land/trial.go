@@ -97,8 +97,9 @@ func explain(refusal loop.GateResult, changed []string) loop.Refusal {
 		return loop.Refusal{Signing: true}
 	}
 	program, line := loop.MissingProgram(refusal.Output)
-	// A missing program is not blamed on the machine if the task may be the cause. The task may have removed a
-	// dependency, or written a script that needs the program.
+	// If a git hook cannot find a program, ralph normally blames the machine. It does not if the task has changed a
+	// manifest or the script named in the error, because the task may then have removed the program or added the call
+	// to it.
 	mayBeTheCause := func(name string) bool {
 		return workspace.IsManifest(name) || strings.Contains(line, path.Base(name)+":")
 	}

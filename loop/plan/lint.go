@@ -20,7 +20,8 @@ const (
 	maxSteps = 8
 )
 
-// ExampleLine is an example of a line in the index, and Example is the task file that the line links to.
+// ExampleLine is an example of a task's line in the plan's index file. Example is the task file that this line links
+// to.
 const (
 	ExampleLine = "- [ ] **Cap the fine** — no fine exceeds the price of the book. " +
 		"→ [002-cap-fine.md](plan/002-cap-fine.md)"

@@ -47,8 +47,8 @@ func TaskFiles(fsys fs.FS) []string {
 		if _, ok := tasks.Number(file); !ok || entry.IsDir() {
 			continue
 		}
-		// A file whose number does not have three digits, such as 2027-roadmap.md, is a task file only if the plan's
-		// index links to it.
+		// A task file's name normally starts with three digits. Any other numbered file, such as 2027-roadmap.md,
+		// counts as a task file only if the plan's index links to it.
 		if strings.IndexByte(entry.Name(), '-') != 3 {
 			if linked == nil {
 				linked = linkedFiles(fsys)

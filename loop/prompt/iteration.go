@@ -118,7 +118,8 @@ type redGate struct {
 	Before bool
 }
 
-// Red returns the red gates whose output goes into the part of the prompt that `action` stands for.
+// Red returns the red gates whose output belongs at one place in the prompt. The parameter `action` names the place,
+// such as [loop.Append] for the end.
 func (v view) Red(action loop.FailAction) []redGate {
 	results := v.Job.BaselineGates
 	if v.Last != nil && len(v.Last.Gates) > 0 {
@@ -129,9 +130,9 @@ func (v view) Red(action loop.FailAction) []redGate {
 		gate, _ := v.Contract.Gate(result.Command)
 		atBase, isKnown := v.Job.Before(result.Command)
 		before := v.Listed && isKnown && !atBase.Passed
-		// The gate's output is appended to the prompt, whatever its FailAction says, if the gate was already red before
-		// a task of the list. A gate also does not replace the task in the task's first prompt, because the task's work
-		// cannot have broken it yet.
+		// In two cases a gate's output goes at the end of the prompt, against the gate's FailAction. One is a gate that
+		// was already red before this task of the list began. The other is a Replace gate in the task's first prompt,
+		// because the task cannot have broken it yet.
 		if before || v.Last == nil && gate.FailAction == loop.Replace {
 			gate.FailAction = loop.Append
 		}

@@ -49,7 +49,8 @@ func (c *cache[T]) find(sum string) *cacheEntry[T] {
 	return nil
 }
 
-// trim drops the cached value in the field `other`, unless its checksum is in `needed`.
+// trim frees the cache's second entry, unless that entry's checksum is in `needed`. The value from the latest call of
+// [cache.set] always stays.
 func (c *cache[T]) trim(needed []string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

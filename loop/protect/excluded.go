@@ -12,12 +12,12 @@ import (
 	"ralph/loop/store"
 )
 
-// Excluded holds the paths that are never treated as an agent's work. They are recorded before an agent runs. So an
-// agent that rewrites .gitignore cannot cause a user's secrets to be committed, or to be deleted when the agent's work
-// is undone.
+// Excluded holds the paths that are never treated as an agent's work, such as a git-ignored file of secrets. They are
+// recorded before an agent runs, so ralph neither commits nor deletes these files even if the agent rewrites
+// .gitignore.
 type Excluded struct {
-	// Ignored lists the files that ralph's checkpoints left out, such as those that git ignores. A folder's name ends
-	// with a slash.
+	// Ignored lists the files and folders that are in none of ralph's checkpoints, for example because git ignores
+	// them. A folder's name ends with a slash.
 	Ignored []string
 	// Built lists the binary files that the gates created at the baseline, and that git does not ignore.
 	Built []string
@@ -112,7 +112,8 @@ func (t *Trusted) NotWork() (func(string) bool, error) {
 	excluded, err := t.Excluded(s)
 	goal := s.Contract.Goal
 	protected := globsWithout(s.Contract, s.Unlocked())
-	// The returned function may live long, so it keeps only the names of the list's files in memory.
+	// The caller may keep the returned function for a long time. So that function captures only the names of the task
+	// files, and not the whole parsed list.
 	taskFiles := append(TaskFiles{Goal: goal, List: list}.ListNames(), goal.Progress)
 	slices.Sort(taskFiles)
 	return func(name string) bool {

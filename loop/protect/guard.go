@@ -94,7 +94,7 @@ func (g Guard) restoreProtected(s loop.State, taskFiles TaskFiles, unlocked []st
 }
 
 // undo moves the file at the path `name` into the folder of rejected edits, and records an event with the reason `why`.
-// If a file has taken the place of a folder in that path, undo moves that file instead.
+// If the agent has replaced one of the file's parent folders with a file, undo moves that file instead.
 func (g Guard) undo(name, why string) error {
 	obstacle := name
 	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
@@ -174,10 +174,11 @@ func (g Guard) reconcileList(s loop.State, trusted TaskFiles, ended bool) error 
 	return kept.Write(g.Tree, kept.ListNames())
 }
 
-// baseList returns the version of the list that the worker was given, or reports that the worker has not touched it.
-// The worker's edits must be found by comparing with that version, because the worker's copy lacks what other workers
-// have done since. That version is read from disk each time, because many workers would otherwise hold many versions in
-// memory.
+// baseList returns the version of the task list that the worker was last given, which is the one to compare the
+// worker's edits with. The current trusted list would not do, because other workers may have changed it since. If
+// baseList sees that the worker has made no edits, it returns nil and sets `untouched`.
+//
+// Old versions are read from disk each time, because caching one for each worker would take much memory.
 func (g Guard) baseList(s loop.State, trusted TaskFiles) (base *tasks.List, untouched bool) {
 	sum := g.Trusted.givenTo(g.Worker)
 	if sum == "" || sum == s.Pins.List {
@@ -196,8 +197,8 @@ func (g Guard) baseList(s loop.State, trusted TaskFiles) (base *tasks.List, unto
 	return base, false
 }
 
-// accept stores the task files `kept` as the trusted copy. It also records the worker's claim, and any tasks that the
-// worker has added.
+// accept makes `kept`, the task files with the agent's legal edits, the new trusted copies. It also records any tasks
+// that the agent has added, and the agent's claim if `claimed` is true.
 func (g Guard) accept(s loop.State, trusted, kept TaskFiles, claimed bool) error {
 	var events []loop.Event
 	if claimed && s.Workers[g.Worker].Claim == nil {

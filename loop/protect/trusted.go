@@ -51,9 +51,8 @@ func readOrRetry[T any](t *Trusted, s loop.State, read func(loop.State) (T, erro
 	}
 }
 
-// List returns the trusted copy of the task list, which is empty if the loop has none. If other workers have replaced
-// the list since the state s, List may return the latest list instead, because parsing an old one takes much time and
-// memory.
+// List returns the trusted copy of the task list, which is empty if the loop has none. If the state s is out of date,
+// List may return a newer version than the one that s names. That saves the time and memory of parsing an old version.
 func (t *Trusted) List(s loop.State) (*tasks.List, error) {
 	if !t.list.has(s.Pins.List) {
 		now, err := t.loop.State()
@@ -64,8 +63,8 @@ func (t *Trusted) List(s loop.State) (*tasks.List, error) {
 	return readOrRetry(t, s, t.ListAt)
 }
 
-// ListAt returns the trusted task list whose checksum is in the state s. Unlike [Trusted.List], it never reads the
-// state again. It is for a caller that holds the journal's lock, and therefore has the latest state.
+// ListAt returns exactly the version of the trusted task list that the state s names. Unlike [Trusted.List], it never
+// reads the journal for a newer state, so it suits a caller that holds the journal's lock.
 func (t *Trusted) ListAt(s loop.State) (*tasks.List, error) {
 	return t.list.get(s.Pins.List, func() (*tasks.List, error) { return t.openList(s.Contract.Goal, s.Pins.List) })
 }
@@ -215,8 +214,9 @@ func (t *Trusted) CopyTo(s loop.State, tree folder.Folder) error {
 	if err != nil {
 		return err
 	}
-	// Protected files that have no trusted copy are removed. The checked-out commit may have such a file if the user
-	// has deleted it without committing, or has added it after the loop began.
+	// A protected file that has no trusted copy is removed. Such a file can come with the checked-out commit. For
+	// example, the user may have committed it after the loop began, or may have deleted it without committing the
+	// deletion.
 	for _, name := range globsWithout(s.Contract, s.Unlocked()).find(tree, true) {
 		if _, wanted := protected[name]; wanted {
 			continue

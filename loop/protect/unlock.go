@@ -22,13 +22,13 @@ func globsWithout(c loop.Contract, unlocked []string) globs {
 	return parseGlobs(patterns)
 }
 
-// Unlockable lists the protected files that a task may change because the task names them. The task must also pass the
-// gates with the old version of each file. So a file is listed only if the loop's git tree has the same version as the
-// trusted copy, and only if the gates run on a clean checkout.
+// Unlockable lists the protected files that a task may change, because the task asks for changes to them. ralph later
+// runs the gates with the old version of each such file too, which it takes from git. So a file is listed only if git
+// has the same version as the trusted copy, and only if the gates run on a clean checkout.
 func (t *Trusted) Unlockable(ctx context.Context, s loop.State, task loop.Task) ([]string, error) {
 	names := slices.DeleteFunc(task.FilesToChange(), func(name string) bool { return !Matcher(s.Contract)(name) })
-	// If the container shares the project's own folder, no protected file may be changed. Such a file may be a script
-	// that the host runs outside the container.
+	// A sandboxed loop that works in the project's own folder may change no protected file. Such a file could be a
+	// script that is later run on the host, outside the sandbox.
 	sharesFolder := s.Contract.Sandboxed && s.Contract.WorksInPlace()
 	if len(names) == 0 || s.WhyGatesInPlace != "" || sharesFolder || s.Contract.Goal.Preset.WritesDocument() {
 		return nil, nil

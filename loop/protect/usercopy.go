@@ -15,8 +15,8 @@ import (
 // The caller of each method must hold the loop's files lock.
 type UserCopy struct{ Trusted *Trusted }
 
-// shownList returns the version of the task list that was last merged with the user's copy. If that version cannot be
-// read, it returns the list in `trusted`.
+// shownList returns the version of the task list that ralph last merged into the user's own copy of the list. If that
+// version cannot be read, it returns the current trusted list.
 func (u UserCopy) shownList(s loop.State, trusted TaskFiles) *tasks.List {
 	if sum := s.Pins.ShownList(); sum != s.Pins.List {
 		if list, err := u.Trusted.openList(trusted.Goal, sum); err == nil {
@@ -44,9 +44,9 @@ func (u UserCopy) IsEdited(s loop.State) bool {
 	return false
 }
 
-// WithEdits returns the trusted task files with the user's edits to the list applied, and the checksums to pass to
-// [Trusted.Store]. The user may add tasks, and may edit tasks that have not begun, but may not tick a task. If the user
-// has made any other edit, WithEdits takes only the new tasks.
+// WithEdits returns the trusted task files with the user's edits to the list applied. It also returns the checksums to
+// pass to [Trusted.Store]. If the user has ticked a task, or has changed a task that has begun, WithEdits applies only
+// the new tasks and ignores all other edits.
 func (u UserCopy) WithEdits(s loop.State, trusted TaskFiles) (TaskFiles, loop.Pins, error) {
 	l := u.Trusted.loop
 	shown := u.shownList(s, trusted)
@@ -67,8 +67,8 @@ func (u UserCopy) WithEdits(s loop.State, trusted TaskFiles) (TaskFiles, loop.Pi
 		return withNewTasks, s.Pins, nil
 	}
 	if len(changed) > 0 {
-		// The accepted edits go into the report as a warning, because an agent with access to the whole machine could
-		// have made them.
+		// The report warns of the edits that were accepted as the user's, because an agent with access to the whole
+		// machine could have made them.
 		l.Warn("The loop took in your edits to these tasks of " + trusted.Goal.List + ": " + loop.Abbreviate(changed))
 	}
 	var err error
@@ -188,8 +188,9 @@ func MergeLists(theirs, base, ours *tasks.List) *tasks.List {
 	return theirs
 }
 
-// withMarksOf returns the list `ours` with each task's mark set back to its mark in `base`, and with each new task
-// open. This is needed because [tasks.List.Merge] accepts new tasks only from a list whose marks are unchanged.
+// withMarksOf returns the task list `ours` with the marks of the task list `base`. A task that is not in `base` is
+// marked open. The marks are reset because [tasks.List.Merge] accepts new tasks only from a list in which no mark has
+// changed.
 func withMarksOf(base, ours *tasks.List) *tasks.List {
 	was := tasksByID(base)
 	for _, task := range ours.Tasks {

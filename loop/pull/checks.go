@@ -22,8 +22,8 @@ type Checks struct {
 	Passed               int
 }
 
-// These constants limit how many times awaitChecks polls while it waits for the first check to appear, and for the last
-// check to end.
+// These constants limit the polls of awaitChecks. looksForFirst applies while a commit has no checks yet, and
+// looksForEnd while its checks are still running.
 const (
 	looksForFirst = 8
 	looksForEnd   = 480

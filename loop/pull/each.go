@@ -42,8 +42,9 @@ func openEach(ctx context.Context, l *store.Loop, s loop.State, account report.R
 	return first, nil
 }
 
-// proposeEach opens or updates the pull request of each task whose branch is not at a commit in `done`, and returns
-// those pull requests. If one fails, it still goes on with the others.
+// proposeEach opens or updates a pull request for each task's branch, and returns those pull requests. It skips a
+// branch whose commit is in `done`, the set of commits that have been handled already. If one pull request fails, it
+// still tries the others.
 func proposeEach(
 	ctx context.Context, l *store.Loop, s loop.State, account report.Report, done map[string]bool,
 ) ([]Result, error) {

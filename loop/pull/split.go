@@ -59,10 +59,12 @@ type splitter struct {
 // work returns the changes that a task has landed and that have not been taken back.
 func (sp splitter) work(task string) []loop.Span { return sp.ledger.Work(task).Landed }
 
-// split returns a branch on which a task's work breaks no gate. It first puts the work on top of the dependencies that
-// the list declares. If that gives a conflict or breaks a gate, split adds the earlier tasks that changed the same
-// files, and then all the tasks in `earlier`. If every attempt fails, the branch points to the commit with which the
-// task landed.
+// split builds a branch for one task, on which that task's work breaks no gate. The parameter `earlier` lists the tasks
+// that landed before it.
+//
+// The first attempt includes only the dependencies that the list declares. After a conflict or a broken gate, the
+// second adds the earlier tasks that changed the same files, and the third adds all earlier tasks. If all attempts
+// fail, the branch points to the commit with which the task landed.
 func (sp splitter) split(ctx context.Context, task string, earlier []string) (loop.TaskBranch, error) {
 	declared := sp.dependencies(task)
 	overlaps, err := sp.overlapping(ctx, task, earlier)
@@ -88,8 +90,8 @@ func (sp splitter) split(ctx context.Context, task string, earlier []string) (lo
 			return b, nil
 		}
 	}
-	// Every attempt has failed. So the branch points to the commit with which the task landed in the loop, where the
-	// gates did pass.
+	// The task's work could not be separated from the rest of the loop's. So its branch points to the commit with which
+	// the task landed, because the gates passed there.
 	work := sp.work(task)
 	return loop.TaskBranch{Task: task, Commit: work[len(work)-1].To, With: earlier, IsUnsplit: true}, nil
 }
@@ -137,9 +139,9 @@ func (sp splitter) overlapping(ctx context.Context, task string, others []string
 	return found, nil
 }
 
-// build makes the commits of a task's branch. The parameter `needs` lists the tasks whose work the branch must include.
-// The branch starts from the branch of the last of them, and gets the work of any that are still missing. The result
-// `fits` is false if there is a conflict.
+// build makes the commits of a task's branch, which must also include the work of the tasks in `needs`. It starts from
+// the branch of the last task in `needs`, and adds whatever work that branch lacks. The result `fits` is false if there
+// is a conflict.
 func (sp splitter) build(ctx context.Context, task string, needs []string) (b loop.TaskBranch, fits bool, err error) {
 	b = loop.TaskBranch{Task: task, Commit: sp.ledger.State.Origin.Head}
 	if len(needs) > 0 {

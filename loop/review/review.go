@@ -47,11 +47,13 @@ const (
 type reader struct {
 	source []byte
 	review loop.Review
-	// section is the first word of the current heading, and level is that heading's level.
+	// section names the part of the review that is being read, such as "verdict" or "findings". The field `level` is
+	// the level of that part's heading.
 	section  string
 	level    int
 	severity string
-	// isTitled says that the last finding began with a title, so every block up to the next title belongs to it.
+	// isTitled says that the latest finding began with a title. All Markdown blocks up to the next title are then part
+	// of that finding.
 	isTitled bool
 }
 

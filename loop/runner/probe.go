@@ -10,9 +10,9 @@ import (
 
 const probeEvery = 2 * time.Second
 
-// probe keeps testing the connection to a backend's endpoint during the wait after an outage, and ends that wait as
-// soon as the endpoint can be reached again. If the endpoint could be reached all along, the service is only
-// overloaded, so the wait is not cut short.
+// probe shortens the wait after a network outage. While the loop waits, probe keeps trying to connect to the agent's
+// model service, and ends the wait when the connection comes back. If the connection was never seen to be down, the
+// service is only overloaded, so the wait runs its full time.
 func (r Runner) probe(ctx context.Context) {
 	lost := map[int]bool{}
 	for ticker := time.Tick(probeEvery); ; {

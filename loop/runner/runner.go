@@ -125,8 +125,8 @@ func ensure(ctx context.Context, services *service.Set) error {
 	return context.Cause(ctx)
 }
 
-// idle waits until the channel `changed` is closed, until ctx ends, or until the time `until` if that is not zero. The
-// channel is closed after a second at the latest, so `until` is not missed even if the machine has slept.
+// idle waits until the channel `changed` is closed, until ctx ends, or until the time `until` if that is not zero. A
+// timer can be late after the machine has slept. That does no harm, because `changed` is always closed within a second.
 func idle(ctx context.Context, changed <-chan struct{}, until time.Time) {
 	var due <-chan time.Time
 	if !until.IsZero() {

@@ -21,8 +21,8 @@ type Program interface {
 // A Line is a command line after translation into ralph's own spelling.
 type Line struct {
 	Args []string
-	// Typed is the name of the command as the user typed it, before translation. It is "run" if that command was only
-	// implied, and empty if the line needed no translation.
+	// Typed is the command as the user typed it, before translation. It is "run" if the user typed no command and
+	// `ralph run` was implied. It is empty if the command line needed no translation.
 	Typed string
 	// Remarks tell the user where a translated flag works differently in ralph.
 	Remarks []string
@@ -132,8 +132,9 @@ func (t *translator) takesValue(flag string) bool {
 	return takesValue || s.DropsValue
 }
 
-// findCommand finds the command in args. It returns ralph's words for that command in `head`, and all other arguments
-// in `rest`. If the line needs no translation, `head` is nil.
+// findCommand splits a command line into the command and its other arguments. It returns the command, translated into
+// ralph's spelling, in `head`, and the other arguments in `rest`. If nothing in the command line needs translating,
+// `head` is nil.
 func (t *translator) findCommand(args []string) (head, rest []string, err error) {
 	items := t.split(args)
 	first := slices.IndexFunc(items, item.isArgument)

@@ -11,7 +11,7 @@ import "slices"
 // Runner describes another program that, like ralph, runs an agent in a loop. It is not ralph's own runner.
 type Runner struct {
 	Name string
-	// About is the paragraph that opens the runner's section in the manual.
+	// About is the paragraph that introduces this program in ralph's manual.
 	About     string
 	Spellings []Spelling
 }
@@ -19,7 +19,8 @@ type Runner struct {
 // Kind says whether a spelling is a command, a flag, a variable or a file.
 type Kind int
 
-// These are the kinds of spelling. A Note has no effect on ralph, and only adds a row to the manual.
+// These are the kinds of spelling. A spelling of the kind Note is never translated, and only appears in a table in the
+// manual.
 const (
 	Note Kind = iota
 	Command
@@ -40,17 +41,17 @@ type Spelling struct {
 	// Ours holds the words that ralph uses for the same command or flag. For a variable, Ours is the key of the setting
 	// that the variable sets.
 	Ours string
-	// Advice tells the user what to do instead of a spelling that does not work in ralph. Ours is then empty.
+	// Advice is set, in place of Ours, if ralph does not support the spelling. It tells the user what to do instead.
 	Advice string
 	// Remark is shown to a user who types a spelling that works in ralph, but not exactly as in the other agent-loop
 	// program.
 	Remark string
-	// On lists the commands, as the user types them, to which a flag's spelling applies. If On is nil, it applies to
-	// every command.
+	// On limits the spelling of a flag to certain commands, which are named as the user types them. If On is nil, the
+	// flag works with every command.
 	On []string
 	// Backend limits a variable to one backend. If Backend is empty, the variable applies to every backend.
 	Backend string
-	// DropsValue is for a flag that ralph accepts and ignores. It says that a value follows, which is ignored too.
+	// DropsValue says that a flag which ralph ignores takes a value, so that the value must be ignored too.
 	DropsValue bool
 }
 
@@ -75,9 +76,8 @@ func Of(kind Kind) []Spelling {
 	return all
 }
 
-// find looks up a command or flag of another agent-loop program. It returns the first spelling of the given kind that
-// has the given name and applies to the given command. It also returns the name of the program that the spelling
-// belongs to.
+// find returns the first spelling of the given kind and name that applies to `command`. It also returns the name of the
+// agent-loop program that the spelling comes from.
 func find(kind Kind, name, command string) (s Spelling, runner string, found bool) {
 	for _, runner := range Runners() {
 		for _, s := range runner.Spellings {

@@ -10,14 +10,14 @@ import (
 	"ralph/loop/repo"
 )
 
-// rootFile is the file, in a project's state folder, that holds the project's path. The project in turn has a file that
-// holds the name of its state folder (see [tagPath]). That second file moves with the project, so the state is found
-// again after a rename, or under another spelling of the path.
+// rootFile is the file, in a project's state folder, that holds the project's path. A second file links the other way,
+// from the project to its state folder (see [tagPath]). It lets ralph find the state again after the project is
+// renamed.
 const rootFile = "root"
 
-// taggedFile is an empty file in a project's state folder. It shows that ralph has written the state folder's name into
-// the repository, as .git/ralph-project. If a repository at the same path lacks that name, it is then known to be a
-// different project.
+// taggedFile is an empty file in a project's state folder. It records that ralph has written .git/ralph-project into
+// the project. So if a repository at the project's path later has no such file, ralph knows that it is a different
+// project.
 const taggedFile = "tagged"
 
 // tagPath returns the path of the file that holds the name of a project's state folder. That file is inside the
@@ -57,8 +57,8 @@ func findFolder(projects, root string) string {
 	}
 }
 
-// belongsToAnother reports whether the state folder `dir` belongs to a project other than the one in the folder `root`.
-// That happens if `root` holds a copy of a project, or a new project at the path of a moved or deleted project.
+// belongsToAnother reports whether the state folder `dir` belongs to some other project than the one in the folder
+// `root`. For example, `root` may be a copy of that other project, or a new project that has taken over its path.
 func belongsToAnother(dir, root string) bool {
 	if readTag(root) != filepath.Base(dir) && folder.Exists(filepath.Join(dir, taggedFile)) {
 		return true

@@ -54,8 +54,8 @@ const Heartbeat = 5 * time.Second
 // Stamp sets the lock file's modification time to now, to show that the lock's holder is alive.
 func (l Lock) Stamp() { _ = os.Chtimes(string(l), time.Time{}, time.Now()) }
 
-// DeadBy returns a time by which the lock's holder, now gone, had surely died. That is three heartbeats after its last
-// stamp, or after `lastSeen` if that is later.
+// DeadBy returns the latest time at which the lock's dead holder can still have been alive. That is three heartbeats
+// after its last sign of life, which is the lock file's modification time or `lastSeen`, whichever is later.
 func (l Lock) DeadBy(lastSeen time.Time) time.Time {
 	if info, err := os.Stat(string(l)); err == nil && info.ModTime().After(lastSeen) {
 		lastSeen = info.ModTime()
@@ -63,8 +63,8 @@ func (l Lock) DeadBy(lastSeen time.Time) time.Time {
 	return lastSeen.Add(3 * Heartbeat)
 }
 
-// StartLock is held while a loop is started, resumed or recovered, so that two loops never take the same folder or
-// list.
+// StartLock is held while a loop is started, resumed or recovered. It keeps two loops from starting work in the same
+// folder, or on the same task list.
 func (p *Project) StartLock() Lock { return Lock(filepath.Join(p.dir, "start.lock")) }
 
 // BranchLock is held while any loop moves a branch of the user's.
@@ -77,8 +77,8 @@ const driveLockFile = "drive.lock"
 func (l *Loop) DriveLock() Lock {
 	own := filepath.Join(l.dir, driveLockFile)
 	shared := filepath.Join(l.Project.dir, driveLockFile)
-	// Older releases had one drive lock for the whole project. If the project's latest loop has no lock of its own yet,
-	// that shared lock is returned, because the file's time shows when the loop's driver was last alive.
+	// Older releases had one drive lock for the whole project. That lock is used for the project's latest loop until
+	// the loop has its own, because the old file's modification time shows when the loop's driver was last alive.
 	if !folder.Exists(own) && folder.Exists(l.Journal.Path()) && folder.Exists(shared) {
 		if current, _ := l.Project.currentID(); current == l.ID {
 			return Lock(shared)
@@ -98,8 +98,8 @@ func (l *Loop) TakeDrive(ctx context.Context) (release func(), err error) {
 	if err != nil || lock == own {
 		return release, err
 	}
-	// The lock just taken is the project-wide lock of an older release. It is renamed, so that it becomes the loop's
-	// own lock.
+	// The loop was started by an older release, which had one drive lock for the whole project. That lock file is
+	// renamed, so that it becomes the loop's own drive lock.
 	if err := os.Rename(string(lock), string(own)); err != nil {
 		release()
 		return own.Take(ctx)

@@ -22,8 +22,8 @@ type Loop struct {
 	Journal *journal.Journal
 	// Runs gives access to the loop's prompts and logs, which are in .ralph/runs.
 	Runs *RunFiles
-	// Clock, if set, is the time that new events get in place of the current time. It is set only while ralph recovers
-	// a loop that did not end properly, and only on a handle from [Project.Unshared].
+	// Clock, if set, is the timestamp that new events get in place of the current time. ralph sets it only while it
+	// recovers a loop whose driver has died, and only on a private Loop from [Project.Unshared].
 	Clock time.Time
 
 	dir     string
@@ -64,7 +64,8 @@ func (l *Loop) Ref(name string) string { return "refs/ralph/" + l.ID + "/" + rep
 
 // Begin writes the loop's first event, and makes the loop the project's latest loop.
 func (l *Loop) Begin(first loop.Event) error {
-	// The loop is marked live before its journal exists, so that recovery finds every journal after a crash.
+	// The loop is added to the project's live loops before its journal is created. In the other order, a crash could
+	// leave a journal that recovery would never find.
 	if err := l.Project.MarkLive(l); err != nil {
 		return err
 	}

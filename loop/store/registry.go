@@ -145,10 +145,15 @@ func (p *Project) Last() (*Loop, error) {
 	return nil, ErrNoLoop
 }
 
-// Choose returns the loop that a command is about. In order of preference, that is the loop given by `name`, the loop
-// in the variable RALPH_LOOP_ID (which ralph sets for its agents), the newest live loop, and the latest loop. Among
-// live loops and among ended loops, the loops of `ralph review` come last. If neither `name` nor the variable chooses a
-// loop and several are live, Choose also returns all the live loops in `rivals`.
+// Choose returns the loop that a command should act on. It takes the first of these that exists:
+//
+//  1. the loop given by `name`
+//  2. the loop in RALPH_LOOP_ID, which ralph sets for its agents
+//  3. the newest live loop
+//  4. the latest loop
+//
+// In cases 3 and 4, a loop of `ralph review` is chosen only if there is no other. In case 3, if several loops are live,
+// Choose also returns them all in `rivals`.
 func (p *Project) Choose(name string) (chosen *Loop, rivals []loop.State, err error) {
 	if caller := p.Options.Getenv("RALPH_LOOP_ID"); name == "" && p.Has(caller) {
 		name = caller
@@ -178,8 +183,8 @@ func (p *Project) latestBuild() (*Loop, error) {
 	if err != nil {
 		return nil, err
 	}
-	// An error from reading the state is ignored, so that a loop with a damaged journal can be chosen too. The command
-	// then reports the damage.
+	// An error from reading the loop's state is ignored, so that a loop with a damaged journal can still be chosen. The
+	// command that acts on the loop then reports the damage.
 	if s, _ := last.State(); !isReview(s) {
 		return last, nil
 	}
@@ -203,8 +208,8 @@ func (p *Project) Latest(wanted func(loop.State) bool) (loop.State, bool) {
 func (p *Project) MarkLive(l *Loop) error {
 	p.tag()
 	ids := []string{l.ID}
-	// The project's other live loops get a file in liveDir too. A loop from an older release has no such file, and
-	// could not be found once it stops being the latest loop.
+	// The project's other live loops are recorded as live too. One of them may come from an older release, which
+	// recorded only the latest loop, and ralph would lose track of it once the new loop is the latest.
 	for _, s := range p.Live() {
 		ids = append(ids, s.ID)
 	}

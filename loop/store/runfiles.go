@@ -240,7 +240,7 @@ func (p *Project) PruneLogs() {
 	var logs []log
 	names, _ := fs.Glob(root.FS(), "*/*")
 	for _, name := range names {
-		// Only the logs of turns are collected. They are the only files here whose names start with a digit.
+		// Only the logs of turns may be deleted. They are recognised by their file names, which start with a digit.
 		info, err := root.Lstat(name)
 		if err == nil && info.Mode().IsRegular() && unicode.IsDigit(rune(info.Name()[0])) {
 			logs = append(logs, log{name, info})

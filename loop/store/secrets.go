@@ -26,8 +26,9 @@ func (p *Project) Secrets() *secret.Set {
 	return p.secrets
 }
 
-// Masked returns an event, or a part of an event, with secrets masked in its text. The fields that the loop acts on
-// stay exact: the contract, the user's notes for the agent, and the names of gates, tasks, files and git objects.
+// Masked returns v, which is an event or a part of one, with the secrets in its text masked. It does not touch the
+// fields that the loop needs unchanged in order to work. These are the contract, the user's notes for the agent, and
+// the names of gates, tasks, files and git objects.
 func Masked[T any](p *Project, v T) T {
 	return secret.Masked(p.Secrets(), v,
 		"Started", "Steered", "Notes", "Command", "Task", "Tasks", "Ticked", "Provisional", "Helpers",

@@ -108,7 +108,8 @@ func customAgents(s loop.State) agent.CustomAgents {
 	return backend.CustomAgents
 }
 
-// HelpersAmong returns the names of the custom agents that are defined by any of the given files.
+// HelpersAmong picks out the files that define custom agents, which the working agent may write with --auto-agents. It
+// returns the names of those agents.
 func HelpersAmong(s loop.State, files []string) []string {
 	custom := customAgents(s)
 	var names []string

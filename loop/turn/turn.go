@@ -72,8 +72,8 @@ func (c Caller) Call(
 		Int("prompt_bytes", len(request.Prompt)).Float64("budget_usd", request.Budget.CostUSD).Msg("call")
 	start := time.Now()
 	result := ws.RunAgent(ctx, request)
-	// If the agent's container went away, the agent has not reported its spending, and the sandbox cannot count the
-	// tokens of a subscription. So the spending is read from the agent's log.
+	// An agent whose container has vanished never reported its spending, so the spending is read from the agent's log.
+	// The sandbox's own count is no substitute, because it misses the tokens of an agent that uses a subscription.
 	if result.Ending.Kind == loop.Lost && result.Usage.Tokens() == 0 {
 		raw.Close()
 		result.Usage = c.spentIn(raw, request.Agent)
@@ -155,6 +155,6 @@ func (c Caller) spentIn(log *store.TurnLog, a loop.Agent) loop.Usage {
 	return agent.Spent(a, io.LimitReader(output, store.MaxRunFile))
 }
 
-// EnforcesAccess reports whether the agent's backend really keeps the agent from writing when it has only read access.
-// If so, a person must have made any change that appears while the agent runs.
+// EnforcesAccess reports whether the agent's backend can really stop an agent with read-only access from writing. If it
+// can, any change that appears while such an agent runs must be a person's.
 func EnforcesAccess(a loop.Agent) bool { return a.Backend != loop.BackendCommand }

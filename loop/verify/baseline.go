@@ -18,12 +18,14 @@ import (
 	"ralph/loop/workspace"
 )
 
-// Baseline is the gates' first result on a copy of the project, and what that shows about the copy.
+// Baseline holds the results of the gates' first run, which is in a copy of the project. It also says whether the gates
+// work properly in such a copy.
 type Baseline struct {
 	Gates []loop.GateResult
 	// Built lists the binary files that the gates left and that git does not ignore.
 	Built []string
-	// WhyGatesInPlace says why the gates cannot run in a copy. If it is set, Gates must not be used.
+	// WhyGatesInPlace says why the gates cannot run in a copy of the project, and is empty if they can. If it is set,
+	// the results in the field Gates are not valid.
 	WhyGatesInPlace string
 	// Sign describes the evidence that a gate reads the project's own folder even when it runs in the copy. It is empty
 	// if there is no such evidence.
@@ -49,8 +51,9 @@ func (v Verifier) TakeBaseline(ctx context.Context, project workspace.Workspace,
 		if why := NamesProject(project.Files(), s.Contract, files.List.Tasks); why != "" {
 			return Baseline{WhyGatesInPlace: why}, nil
 		}
-		// probe runs the gates on a tree without the code. It comes before the real run, so that the checkout gets the
-		// full tree only once, and what the gates build there stays up to date.
+		// First run the gates on a tree without the project's code, to find any that read the project's own folder.
+		// Doing this after the real run would mean checking out the full tree twice, and would make the gates' build
+		// output stale.
 		if suspects, err = v.probe(ctx, s, at); err != nil {
 			return Baseline{}, err
 		}

@@ -16,8 +16,8 @@ func (v Verifier) OnBase(ctx context.Context, w Work, command string) (loop.Gate
 		return passed, err
 	}
 	defer release()
-	// If the gates run in the user's own folder, the command is assumed to pass. That folder holds the work, and cannot
-	// be switched to an earlier tree.
+	// If the gates run in the user's own folder, ralph cannot take the task's work out to try the command without it.
+	// So the command is assumed to pass on the task's base.
 	if r.isInProject() {
 		return passed, nil
 	}

@@ -25,9 +25,9 @@ type Critic struct {
 	Project workspace.Checkouts
 }
 
-// Ask asks the critic about a claim, in a checkout of the candidate. The parameter byGates lists the files that the
-// gates write whenever they run, so changes to those are not held against the critic. Ask returns nil if no critic can
-// answer yet, and [loop.State.Next] then decides what to do.
+// Ask asks the critic about a claim, in a checkout of the candidate. It returns nil if no critic can answer yet, and
+// [loop.State.Next] then decides what to do. The parameter byGates lists the files that the gates write whenever they
+// run. The critic may run the gates, so it is not blamed for changing those files.
 func (c Critic) Ask(ctx context.Context, w Work, claim prompt.Claim, byGates []string) (*loop.Critique, error) {
 	s, referral, err := c.refer(w.Turn.Worker, claim.Why)
 	if err != nil || referral.Held {
@@ -43,8 +43,9 @@ func (c Critic) Ask(ctx context.Context, w Work, claim prompt.Claim, byGates []s
 	}
 	check := agent.Check
 	if s.Contract.Driver == loop.DriverRunner {
-		// With ralph's runner, do not require that the critic's CLI is installed at this moment. It may be updating
-		// itself, and the call to the agent waits for that.
+		// If ralph's runner drives the loop, check only that the critic's backend supports the permissions, and not
+		// that its CLI is installed. The CLI may be missing for a moment while it updates itself, and the runner waits
+		// for that.
 		check = agent.Supports
 	}
 	if err := check(request.Agent, request.Permissions, loop.Limits{}); err != nil {
@@ -133,8 +134,8 @@ func (c Critic) refer(worker int, why string) (loop.State, loop.Referral, error)
 func criticsPermissions(s loop.State, critic loop.Agent) loop.Permissions {
 	c, read := s.Contract, loop.Permissions{Access: loop.AccessRead}
 	switch {
-	// The critic may only read if the workers may only read. The same goes if the user has deny rules and the critic
-	// has another backend, which could not enforce rules in the syntax of the workers' backend.
+	// The critic gets read-only access if that is all the workers have. It also does if the user has denied some tools
+	// and the critic uses another backend, which would not understand the syntax of those rules.
 	case c.Permissions.Access == loop.AccessRead,
 		len(c.Permissions.DenyTools) > 0 && critic.Backend != c.Agents[0].Backend:
 		return read
@@ -155,10 +156,11 @@ func (c Critic) needsProject(s loop.State, critic loop.Agent) bool {
 	return s.WhyGatesInPlace != "" || isBeside && s.Contract.WorksInPlace()
 }
 
-// undo returns the files that the critic has changed. If the critic worked in the project's own folder, undo also
-// restores those files. It checks nothing in that folder if the critic's backend enforces read-only access. New
-// untracked files are listed only if the critic is a custom command, which is then assumed to have worked on the task.
-// A model is allowed to leave scratch files in its checkout.
+// undo returns the files that the critic has changed, and restores them if the critic worked in the project's own
+// folder. It skips that folder if the critic's backend enforces read-only access.
+//
+// New untracked files count as changes only if the critic is a custom command. A model may leave scratch files in its
+// checkout.
 func (c Critic) undo(
 	ctx context.Context, ws workspace.Workspace, before workspace.Snapshot, critic loop.Agent,
 ) ([]string, error) {

@@ -28,11 +28,11 @@ type Crowd struct {
 	collided bool
 }
 
-// allSeats is the semaphore's capacity. It exceeds the number of gates that can run at once. Each run takes one unit,
-// and Clear takes them all.
+// allSeats is the capacity of a Crowd's semaphore, and is more than the number of gates that can ever run at once. Each
+// running gate takes one unit. [Crowd.Clear] takes all of them, which keeps other gates from running.
 const allSeats = 4 * loop.MaxWorkers
 
-// NewCrowd returns a crowd in which no gate runs yet.
+// NewCrowd returns an empty [Crowd], with no gate running.
 func NewCrowd() *Crowd {
 	return &Crowd{
 		seats: semaphore.NewWeighted(allSeats), passedAt: map[string]time.Time{}, passedTogether: map[string]bool{},
@@ -56,8 +56,8 @@ func (c *Crowd) take(ctx context.Context, seats int64) (func(), error) {
 	return func() { c.seats.Release(seats) }, nil
 }
 
-// observe takes note of a gate that has just passed, and of whether its run overlapped another passing run of the same
-// gate. It ignores failed runs.
+// observe records that a gate has just passed. If this run overlapped another passing run of the same gate, it also
+// records that the gate can run in parallel with itself. It ignores a failed run.
 func (c *Crowd) observe(result loop.GateResult) {
 	if c == nil || !result.Passed {
 		return

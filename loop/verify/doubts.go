@@ -71,8 +71,8 @@ func (p *prover) proofByComments() []string {
 	return nil
 }
 
-// untriedTests lists the changed test files that may have weakened the old tests. It does so only if the gates run in
-// the user's own folder, because ralph then cannot run them without those changes.
+// untriedTests lists the changed test files that might weaken the old tests, if ralph could not check that by running
+// the old tests. It cannot when the gates run in the user's own folder. In any other loop the list is empty.
 func (p *prover) untriedTests() []string {
 	if p.State.WhyGatesInPlace == "" {
 		return nil
@@ -83,8 +83,8 @@ func (p *prover) untriedTests() []string {
 	return slices.DeleteFunc(slices.Clone(p.tests), isHarmless).Paths()
 }
 
-// ignoredFailures names the tests that fail although their gate passes in the run `after`. It leaves out tests that
-// also failed in the run `before`, if the gate passed then too.
+// ignoredFailures names the tests that fail in the run `after` although the gate as a whole passes. It leaves out the
+// tests whose failure the gate already ignored in the run `before`.
 func ignoredFailures(before, after run) []string {
 	if !after.Passed {
 		return nil
@@ -155,9 +155,9 @@ func lostTests(before, after run, tests repo.Changes) []string {
 	return nil
 }
 
-// goneTests names the tests that ran in the run `before`, and are skipped or absent in the run `after`. An absent test
-// is taken to be renamed if its file still runs as many tests as before. If the task may have moved tests between
-// files, the size of the whole suite is compared instead.
+// goneTests names the tests that ran in the run `before`, and are skipped or missing in the run `after`. A missing test
+// is usually assumed to be renamed if its file still runs as many tests as before. If the task has deleted lines from
+// test files, tests may have moved between files, so the tests of the whole suite are counted instead.
 func goneTests(before, after run, tests repo.Changes) []string {
 	if !before.tests.NamesPasses || !after.tests.NamesPasses || !after.Passed && !after.ranTests() {
 		return nil
@@ -185,9 +185,9 @@ func goneTests(before, after run, tests repo.Changes) []string {
 	}
 	var gone []string
 	for _, test := range ran {
-		// A test that is absent from the later run is reported as gone if the number of tests has shrunk. An absent
-		// test that failed before is also reported if no test file has lost a line, because the test then cannot have
-		// been renamed.
+		// A missing test may only have been renamed, so it counts as gone only if fewer tests ran than before. The
+		// exception is a test that used to fail, if no test file has lost a line. That test cannot have been renamed,
+		// so it always counts.
 		isMissed := growth[place(test)] < 0 || test.Outcome == testrun.Failed && !mayHaveMoved
 		if outcome, present := now[test.Name]; outcome == testrun.Skipped || !present && isMissed {
 			gone = append(gone, test.Name)
@@ -196,9 +196,11 @@ func goneTests(before, after run, tests repo.Changes) []string {
 	return slices.Compact(gone)
 }
 
-// silentFiles names the test files or packages that failed to load before the task, and pass after it without running
-// any test. That happens if the code under test ends the process. Node reports such a file as one passing test, just as
-// it reports a plain script, so only files that use node:test are named.
+// silentFiles names the test files or packages that failed to load before the task, and now pass without running any
+// test. That happens if the code under test exits the process.
+//
+// Node reports such a file as one passing test, but does the same for a plain script. So with Node, only files that use
+// node:test are named.
 func (p *prover) silentFiles(before, after run) []string {
 	if !after.tests.NamesPasses {
 		return nil

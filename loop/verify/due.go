@@ -36,8 +36,8 @@ func (r runner) due() ([]dueGate, error) {
 		add(g.Command, false)
 	}
 	for _, command := range own {
-		// If the task was reopened because it broke a gate that runs only at the end, that gate is among its own
-		// checks. Such a gate is slow, so it runs only for a claim and not after every turn.
+		// A task's own checks may include a gate that normally runs only at the end of the loop, if the task was
+		// reopened for breaking that gate. Such a gate is slow, so it runs only when the agent claims the task.
 		if r.when != loop.WhenAlways || gateOf(s.Contract, command).When != loop.WhenEnd {
 			add(command, false)
 		}
@@ -54,9 +54,9 @@ func (r runner) due() ([]dueGate, error) {
 // keeps the work from landing. A quick gate normally still runs, because its output may help the agent.
 const slowGate = time.Second
 
-// runAll runs the gates that are due, in order. It may stop before a slow gate once a failure keeps the work from
-// landing. The checks of pending tasks run only if all the other gates are green, because only then could those tasks
-// be ticked.
+// runAll runs the gates that are due, in order. Once a failure means that the work cannot land, it may stop early
+// instead of running a slow gate. The pending tasks' checks come last and run only if everything else is green, because
+// only then can those tasks be ticked.
 func (r runner) runAll(ctx context.Context) ([]loop.GateResult, error) {
 	due, err := r.due()
 	if err != nil {
@@ -82,8 +82,8 @@ func (r runner) runAll(ctx context.Context) ([]loop.GateResult, error) {
 	return results, nil
 }
 
-// canSkip reports whether the gate g can be skipped, because an earlier gate's failure already keeps the work from
-// landing. That applies only to a slow gate, or to a gate that is set not to run after every turn.
+// canSkip reports whether the gate g need not run. That is so if a failure in `results` already keeps the work from
+// landing, and g is either slow or configured not to run after every turn.
 func (r runner) canSkip(g dueGate, results []loop.GateResult) bool {
 	if r.job == nil || len(r.job.Broken(results)) == 0 {
 		return false

@@ -9,9 +9,9 @@ import (
 	"ralph/loop/workspace"
 )
 
-// retry runs the gates that have turned red once more, and returns the results by which the claim is judged. A gate is
-// flaky only if the whole gate then passes on a clean checkout. So a test that fails only together with other tests is
-// still a failure.
+// retry runs the gates that a claim has broken once more, in case they are flaky, and returns the results by which the
+// claim is judged. A gate counts as flaky only if it then passes in full on a clean checkout. It is not enough that its
+// failed tests pass on their own.
 func (c candidateCheck) retry(ctx context.Context, first []loop.GateResult) ([]loop.GateResult, error) {
 	broken := c.Job.Broken(first)
 	if slices.ContainsFunc(broken, c.isExpectedFailure) {
@@ -23,15 +23,16 @@ func (c candidateCheck) retry(ctx context.Context, first []loop.GateResult) ([]l
 	if err != nil || !c.checkout.isInProject() && left.Tree != c.Candidate.Tree {
 		return first, err
 	}
-	// The second run does not ask the test runner to print the name of every test, because a new test may fail only for
-	// that reason.
+	// ralph normally asks a test runner to print the name of every test, and that alone can make a new test fail. So
+	// the retry does not ask for the names.
 	c.checkout.state.NoTestNames = true
 	second := slices.Clone(first)
 	isCutShort, err := c.checkout.isCutShort(first)
 	if err != nil {
 		return nil, err
 	}
-	// All gates must run again if some have not run yet, or if files left by the first run could help the second.
+	// Retrying only the red gates is not enough if some checks have not run yet, or if the first run has left files
+	// that could make the retry pass. All the gates must then run again.
 	mustRunAll := isCutShort || len(c.State.Provisional()) > 0 || len(left.Untracked) > 0 && !c.checkout.isInProject()
 	for _, red := range broken {
 		again, narrowed, err := c.tryAgain(ctx, red)
@@ -97,8 +98,8 @@ func (c candidateCheck) runAllAfresh(ctx context.Context) ([]loop.GateResult, er
 	return c.runAll(ctx, workspace.ForWork, greens{})
 }
 
-// markFlaky compares two runs of the gates. `brokenAtFirst` holds the gates that kept the task from landing in the
-// first run. Each of those gates that no longer does so in `results` is marked as flaky.
+// markFlaky marks a gate in `results` as flaky if it kept the task from landing on the first run, but does not on this
+// second run. The parameter brokenAtFirst holds the gates that kept the task from landing on the first run.
 func (c candidateCheck) markFlaky(results, brokenAtFirst []loop.GateResult) []loop.GateResult {
 	stillBroken := c.Job.Broken(results)
 	for _, red := range brokenAtFirst {

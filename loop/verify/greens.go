@@ -18,11 +18,12 @@ import (
 // tree again, even after a restart. It is stored in the loop's folder of test reports, which is a cache and may be
 // deleted.
 type greens struct {
-	// name is the name of the file that stores this set. It is empty if the gates run in the project's own folder or
-	// may read it. Nothing is stored then, because their results depend on more than the tree.
+	// name is the name of the file that stores this set. It is empty, and nothing is stored, if the gates run in the
+	// project's own folder or may read it. Their results then depend on files outside the tree.
 	name  string
 	Gates []loop.GateResult `json:"gates"`
-	// Unticked is the name of the stored set for the same tree before the task got its tick.
+	// Unticked is set for the tree of a task that has landed. It names the file with the gates that passed on the
+	// task's candidate, which is the same tree without the tick.
 	Unticked string `json:"unticked,omitempty"`
 	// Untracked lists the untracked files that the gates have left in the checkout.
 	Untracked []string `json:"untracked,omitempty"`
@@ -103,8 +104,8 @@ func (r runner) remember(known greens, at loop.Checkpoint, results []loop.GateRe
 	}
 }
 
-// stillBuilt returns the gates that have passed and whose build output is still in the checkout. A later gate may need
-// that output, but these gates do not have to run again to produce it.
+// stillBuilt returns the gates that have already passed on this tree in this very checkout. Their build output is still
+// there for later gates to use, so they need not run again.
 func (r runner) stillBuilt(known greens) greens {
 	checkout, ok := r.ws.(workspace.Builder)
 	if !ok {
@@ -116,8 +117,8 @@ func (r runner) stillBuilt(known greens) greens {
 	return greens{}
 }
 
-// Landed records that the gates which passed for a landed claim need not run again on the loop's new tree. That tree
-// must differ from the candidate only in its ticks.
+// Landed records that the gates which passed on a claim's candidate also count as passed on the loop's new tree, so
+// that they need not run again. Call it only if the two trees differ in nothing but the task files.
 func (v Verifier) Landed(s loop.State, result Result) {
 	known := greensOn(v.Loop, s, s.Tree).add(v.Loop, s.Contract, result.Gates)
 	known.Unticked, known.Untracked = result.greens, result.After.Untracked

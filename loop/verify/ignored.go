@@ -11,15 +11,16 @@ import (
 	"ralph/loop/workspace"
 )
 
-// explainRed finds out whether a gate that fails on the clean checkout passes in the agent's folder, and returns true
-// if so. The cause must then be files that the agent wrote and that git ignores. They may be generated files, so the
-// set-up command and the gates run once more on the checkout. If the gate is still red, its output names those files.
+// explainRed finds out whether a gate is red only because the clean checkout lacks ignored files from the agent's
+// folder. It runs the gate in the agent's folder, and returns true if it passes there.
+//
+// The ignored files may be generated ones, so explainRed then repeats the set-up command and the gates on the checkout.
+// If the gate is still red, a note that names those files is added to its output.
 func (c candidateCheck) explainRed(
 	ctx context.Context, agents runner, gates []loop.GateResult,
 ) ([]loop.GateResult, bool, error) {
-	// Look for ignored files that have changed since the loop began, or since the job began if that was earlier. The
-	// search reaches back before this task because, in the project's own folder, the agent also sees the files that
-	// earlier tasks have left.
+	// Look for ignored files that have changed since the loop began, or since the job began if that was earlier. Files
+	// from earlier tasks matter too, because an agent in the project's own folder still sees them.
 	since := c.State.StartedAt
 	if c.Job.Since.Before(since) {
 		since = c.Job.Since

@@ -9,8 +9,9 @@ import (
 	"ralph/loop/testrun"
 )
 
-// testChecks returns the checks that may run the changed tests. If some check is a known test runner, the other checks
-// are assumed to be linters or builds, unless one of the changed tests is a script.
+// testChecks returns the checks that may run the tests which the task has changed. If ralph recognises any check as a
+// test runner, it assumes that the others are linters or builds, and leaves them out. It returns all the checks if a
+// changed test is a script, which any of them might run.
 func (p *prover) testChecks() []run {
 	isScript := func(name string) bool { return slices.Contains(p.scripts, name) || path.Ext(name) == ".sh" }
 	if !slices.ContainsFunc(p.checks, run.namesTests) || len(p.tests.Only(isScript)) > 0 {
@@ -19,9 +20,9 @@ func (p *prover) testChecks() []run {
 	return slices.DeleteFunc(slices.Clone(p.checks), func(check run) bool { return !check.namesTests() })
 }
 
-// failingOn names the tests that fail when `check` runs on the tree of the trial `on`, but not on the candidate. It
-// also returns the run on the trial's tree. If it can, it runs only the test files in `concerned`. It makes sure that
-// no test fails merely because the other files were left out.
+// failingOn runs `check` on the tree `on`, and returns the tests that fail there but not on the candidate, together
+// with that run. To save time, it first runs only the test files in `concerned`. It runs all the tests if a failure
+// might be due to leaving the other files out.
 func (p *prover) failingOn(ctx context.Context, on trial, check run, concerned []string) ([]string, run, error) {
 	result, narrowed, err := p.trials.runOnly(ctx, on, check.Command, concerned)
 	failing := failingOnlyIn(result, check)
@@ -47,16 +48,16 @@ func (p *prover) failingOn(ctx context.Context, on trial, check run, concerned [
 	return failingOnlyIn(result, check), result, err
 }
 
-// concerned lists the files of test cases that `changes` adds or edits, so that a check can run only those files. It
-// returns nil if the whole check must run, for example because it reports no test names, or because something has
-// changed that any test may depend on.
+// concerned lists the test files that `changes` adds or edits, so that `check` can save time by running only those. It
+// returns nil if the check must run all its tests. That is so, for example, if the check reports no test names, or if a
+// shared file such as an existing fixture has changed.
 func (p *prover) concerned(check run, changes repo.Changes) []string {
 	isLikeCheck := func(other run) bool { return other.Command == check.Command && !other.Own }
 	if !check.namesTests() || slices.ContainsFunc(p.turned, isLikeCheck) {
 		return nil
 	}
-	// A helper or a fixture that the task has added does not make the whole check run, because only tests that the task
-	// has changed can use it.
+	// A changed helper or fixture normally means that all the tests must run. One that the task has newly added does
+	// not, because only tests that the task has changed can use it.
 	isOld := func(c repo.Change) bool { return c.From.Exists() }
 	added := repo.Among(slices.DeleteFunc(slices.Clone(p.tests), isOld).Paths())
 	var files []string

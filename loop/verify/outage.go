@@ -14,9 +14,9 @@ import (
 // names it collects at most.
 const maxSearched, maxHosts = 256 << 10, 1000
 
-// outage returns a [*loop.FaultError] if an install has failed because its package registry cannot be reached. It
-// returns nil if the change `work` may be at fault, for example because it added the unreachable host. Pass the zero
-// Span for work whose dependencies have been installed before.
+// outage returns a [*loop.FaultError] if installing the dependencies has failed because a package registry cannot be
+// reached. It returns nil if the task's change, `work`, may be to blame, for example because it added the unreachable
+// host. Pass a zero Span if these dependencies have been installed successfully before.
 func (r runner) outage(ctx context.Context, failure loop.GateResult, work loop.Span) error {
 	if loop.RegistryOutage(failure.Output, nil) == "" {
 		return nil
@@ -34,8 +34,8 @@ func (r runner) outage(ctx context.Context, failure loop.GateResult, work loop.S
 		failure.Command, loop.Excerpt(line, maxLine)).Fix("when it can, go on with %s", loop.TermResume))
 }
 
-// addedHosts lists the hosts in the lines that some work adds. It leaves out lock files, in which the installer itself
-// writes the registry's address.
+// addedHosts lists the host names that appear in the lines which the change `work` adds. It skips lock files, because
+// the installer itself writes the registry's address into those.
 func (r runner) addedHosts(ctx context.Context, work loop.Span) ([]string, error) {
 	git, err := r.loop.Repo(ctx)
 	if err != nil || work.From == work.To {

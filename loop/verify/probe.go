@@ -98,17 +98,19 @@ func isTestSupport(name string) bool {
 	return inTests || isTest || workspace.IsManifest(name) || strings.HasPrefix(filepath.Base(name), ".")
 }
 
-// signOfReading describes a gate that seems to test the project's own folder even from the copy, or returns "". The
-// parameter `probed` holds the gates' results on a copy without the code. Staying green there is not enough, because a
-// linter does that too. The gate must also have run tests or call a server, unless no gate noticed that the code was
-// gone.
+// signOfReading looks for a gate that seems to read the project's own folder even when it runs in a copy. It returns a
+// description of that gate, or "" if there is none.
+//
+// The parameter `probed` holds the gates' results on a copy from which the code was removed. A gate that passes there
+// is suspect if it still ran tests or calls a server. Passing alone proves little, because a linter passes too. It is
+// enough only if all the gates passed, and this gate printed the same as in `baseline`.
 func signOfReading(project folder.Folder, c loop.Contract, probed, baseline []loop.GateResult) string {
 	noneNoticed := loop.AllGreen(probed)
 	callsServer := regexp.MustCompile(`localhost|127\.0\.0\.1|compose\b.* exec`)
 	for _, result := range probed {
 		whole := baseline[slices.IndexFunc(baseline, isOf(result.Command))]
-		// Skip a gate that depends on the code in the copy. A gate that ran fewer tests without the code depends on it,
-		// even if it stayed green.
+		// If removing the code made a gate fail or run fewer tests, that gate does read the copy of the project. Skip
+		// it, and also any gate that is red in the baseline.
 		if !result.Passed || !whole.Passed || testCount(result) < testCount(whole) {
 			continue
 		}

@@ -21,14 +21,16 @@ type Findings struct {
 	Doubts []string
 }
 
-// Prove measures whether the change of a claim has done its task. The parameter `after` is the gates' result on the
-// candidate, which has the new code and the new tests. Prove makes up to four more comparisons, each only if it can
-// tell something. The user's tests are the tests that the loop began with.
+// Prove looks for proof that a claim's change has done its task, and for doubts about the claim. The parameter `after`
+// is the gates' result on the candidate, which has the new code and the new tests.
 //
-//	before        old code, old tests              Does a check go from red to green?
-//	old tests     new code, old tests              Did an old test have to be changed?
-//	user's tests  old and new code, user's tests   Does the check turn green with these tests too?
-//	new tests     old code, new tests              Can the new tests fail?
+// Prove runs the checks on up to four other combinations of code and tests, and skips those that could show nothing.
+// The user's tests are the tests that the loop began with.
+//
+//	old code, old tests              Does a check go from red to green?
+//	new code, old tests              Did an old test have to be changed?
+//	old and new code, user's tests   Does the check turn green with these tests too?
+//	old code, new tests              Can the new tests fail?
 func (v Verifier) Prove(ctx context.Context, w Work, after Result) (Findings, error) {
 	git, err := v.Loop.Repo(ctx)
 	if err != nil {
@@ -80,8 +82,8 @@ type prover struct {
 
 	// turned holds the checks that the task has turned from red to green, either as a whole or in at least one test.
 	turned []run
-	// narrowable holds the commands of the gates that are known to pass on the new code when only the changed test
-	// files run.
+	// narrowable records, for a gate's command, that running only the changed test files is known to cause no failures
+	// of its own.
 	narrowable map[string]bool
 }
 
@@ -164,8 +166,8 @@ func (p *prover) reachesOldTests() bool {
 
 // runOldTests runs the tests as they were before the task on the new code, and adds a doubt if any of them fail.
 func (p *prover) runOldTests(ctx context.Context) error {
-	// The old tests are run only if the task's changes to tests could hide a failure. A new test file usually cannot
-	// affect the old tests, but it may have done so if a gate has turned green.
+	// Run the old tests only if the task's changes to tests could hide a failure. That is so if the task has edited old
+	// tests, or added a file that affects them. If a gate has gone from red to green, any change to tests is suspect.
 	mayHide := p.changesOldTests() || p.reachesOldTests() || len(p.tests) > 0 && p.hasGateTurned()
 	if len(p.code) == 0 || !mayHide {
 		return nil
@@ -176,8 +178,8 @@ func (p *prover) runOldTests(ctx context.Context) error {
 		return err
 	}
 	for _, check := range p.testChecks() {
-		// Skip a check that has no result from before the task, unless old tests were changed. It is the task's own
-		// check, and may run only tests that the task has added.
+		// A check with no result from before the task is the task's own check, and may run only tests that the task has
+		// added. Skip such a check, unless the task has changed old tests.
 		_, known := p.recorded(check)
 		if !known && !p.changesOldTests() {
 			continue
@@ -198,8 +200,8 @@ func (p *prover) runOldTests(ctx context.Context) error {
 	return nil
 }
 
-// hasGateTurned reports whether something has gone from red to green in one of the loop's gates. The task's own checks
-// do not count.
+// hasGateTurned reports whether the task has turned one of the loop's gates, or a test in such a gate, from red to
+// green. The task's own checks do not count.
 func (p *prover) hasGateTurned() bool {
 	return slices.ContainsFunc(p.turned, func(check run) bool { return !check.Own })
 }

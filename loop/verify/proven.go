@@ -39,7 +39,8 @@ func (p *prover) runUsersTests(ctx context.Context) error {
 			p.Proof = loop.Proof{Grade: loop.Proven, Fixed: firstNames(fixed)}
 			return nil
 		}
-		// The tests that turned green were written by an earlier task's agent, so the grade is only Tested.
+		// If this task has changed no tests, but an earlier task has, then the tests that turned green were written by
+		// an agent. That earns the grade Tested instead of Proven.
 		if len(p.tests) == 0 && len(earlier.Only(p.isTest)) > 0 {
 			before := p.trials.done[trialKey{p.Base.Tree, check.Command}]
 			p.Proof = loop.Proof{Grade: loop.Tested, Fixed: firstNames(p.withoutDoctests(before, check))}
@@ -65,12 +66,12 @@ func (p *prover) earlierChanges(ctx context.Context) (repo.Changes, error) {
 	return p.git.Diff(ctx, p.origin().Tree, p.Base.Tree)
 }
 
-// fixedWithUsersTests names the tests of a check that fail on the old code and pass on the new code, once the agents'
-// changes to the tests are undone. It undoes this task's changes to tests, and the earlier tasks' changes, which are in
-// `earlier`.
+// fixedWithUsersTests runs a check with the tests as they were when the loop began, and names those that fail on the
+// old code and pass on the new code. The parameter `earlier` holds the changes that earlier tasks have made to the
+// tests. They are undone for these runs, as are this task's.
 func (p *prover) fixedWithUsersTests(ctx context.Context, check run, earlier repo.Changes) ([]string, error) {
-	// Give up if an earlier task has changed a protected test file. Its older version cannot be tried, because every
-	// checkout gets the file's trusted copy.
+	// Return no tests if an earlier task has changed a protected test file. The user's original version of that file
+	// cannot be run, because every checkout gets its current trusted copy.
 	if len(earlier.Only(protect.Matcher(p.State.Contract))) > 0 {
 		return nil, nil
 	}
@@ -91,8 +92,8 @@ func (p *prover) fixedWithUsersTests(ctx context.Context, check run, earlier rep
 	return p.withoutDoctests(before, after), err
 }
 
-// withoutDoctests names the tests that fail in the run `before` and pass in the run `after`, as fixedBetween does. But
-// it leaves out tests, such as doctests, that are inside a file of code which the task has changed.
+// withoutDoctests names the tests that fail in the run `before` and pass in the run `after`. It leaves out the tests,
+// such as doctests, that are written inside a source file which the task has changed.
 func (p *prover) withoutDoctests(before, after run) []string {
 	var edited []string
 	isCode := repo.Among(p.code.Paths())

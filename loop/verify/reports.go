@@ -117,9 +117,9 @@ func fixedBetween(before, after run) []string {
 	return nil
 }
 
-// failingOnlyIn names the tests that fail in the run `trial`, but not in the same gate's run on the candidate. If the
-// runs cannot be compared test by test, for example because the trial did not build, it returns the gate's command
-// instead, provided that the candidate passed.
+// failingOnlyIn compares two runs of one gate, and names the tests that fail in `trial` but not in `candidate`.
+// Sometimes the runs cannot be compared test by test, for example because the code did not build. It then returns the
+// gate's command if only `trial` failed.
 func failingOnlyIn(trial, candidate run) []string {
 	switch {
 	case trial.Passed:

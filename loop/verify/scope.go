@@ -39,9 +39,9 @@ func outsideFiles(w Work, code repo.Changes) []string {
 	return code.Without(isExpected).Paths()
 }
 
-// matcher returns a function that reports whether a file matches one of a task's patterns, which are paths, folders or
-// globs. A pattern may be relative to the project's root or to the agent's working folder. A pattern without a slash
-// that names nothing in the working folder matches a file of that name in any folder.
+// matcher returns a function that reports whether a file matches one of a task's patterns. A pattern is a path, a
+// folder or a glob, relative to the project's root or to the agent's working folder. A bare name without a slash
+// matches in any folder, unless the working folder has a file or folder of that name.
 func matcher(w Work, patterns []string) func(string) bool {
 	var exact, globs []string
 	for _, pattern := range patterns {
@@ -55,7 +55,8 @@ func matcher(w Work, patterns []string) func(string) bool {
 	}
 	matchesGlob := protect.Globs(globs)
 	return func(name string) bool {
-		// Each pattern is also tried as a plain path, because app/[id]/page.tsx is not meant as a glob.
+		// Each pattern is also tried as a literal path, because a real path such as app/[id]/page.tsx may look like a
+		// glob.
 		isWithin := func(dir string) bool { return folder.Within(name, dir) }
 		return matchesGlob(name) || slices.ContainsFunc(exact, isWithin)
 	}

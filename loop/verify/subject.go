@@ -11,9 +11,9 @@ import (
 	"ralph/loop/repo"
 )
 
-// A check that turns green shows that something was repaired, but not that the repair is what the task asked for. This
-// file compares the words of the task with the words of the check. It uses only words that the user wrote, and none of
-// the agent's.
+// This file guesses whether a check that has turned green has anything to do with the task, since the agent may have
+// repaired something else. It compares the words of the task with the words of the check, and uses only text that the
+// user wrote.
 
 // isAboutTask reports whether the checks that have turned green seem to test what the task asks for.
 func (p *prover) isAboutTask(list []loop.Task) bool {
@@ -35,10 +35,10 @@ func (p *prover) isAboutTask(list []loop.Task) bool {
 			isNamed := func(test string) bool { return hasMostOf(subject, tellingWords(ownName(test))) }
 			return slices.ContainsFunc(fixedBetween(before, after), isNamed)
 		}
-		// This gate reports no test names. If the loop has a single task, the gate is the user's own definition of
-		// done, so it is accepted. In a longer list, the gate's words are compared with the task's. A mismatch is only
-		// a hint, which is worth asking the critic about but not waiting for a person. So without a critic the gate is
-		// accepted too.
+		// This gate reports no test names to compare with the task. It is assumed to be about the task if the loop has
+		// only one task, because the gate is then the user's definition of done. The same is assumed if the loop has no
+		// critic, because a mismatch of words is too weak a reason to wait for a person. Otherwise the gate's scripts
+		// and output are compared with the task.
 		if len(list) <= 1 || !p.State.Contract.HasCritic() {
 			return true
 		}
@@ -49,7 +49,8 @@ func (p *prover) isAboutTask(list []loop.Task) bool {
 
 const (
 	checkWords = `(?:tests?|specs?|suite|checks?|gates?|build|ci)`
-	// inSentence matches a text up to the first full stop that is not inside a name.
+	// inSentence matches text within one sentence. It stops at a line break or a full stop, but not at a dot inside a
+	// name such as main.go.
 	inSentence = `(?:[^.\n]|\.\S)*`
 )
 
@@ -73,8 +74,8 @@ func withoutWarnings(task loop.Task) loop.Task {
 	}
 }
 
-// aimOf returns the text that says what a task is about. That is the title. If the title has only filler words and
-// mentions no check, the body is added to it.
+// aimOf returns the text that says what a task is about, which is normally its title. If the title is too vague, such
+// as "Do the work", the task's body is added.
 func aimOf(task loop.Task) string {
 	if len(tellingWords(task.Title)) > 0 || anyCheck().MatchString(task.Title) {
 		return task.Title
@@ -82,7 +83,8 @@ func aimOf(task loop.Task) string {
 	return task.Title + " " + task.Body
 }
 
-// asksOnlyForRepair reports whether a text asks for red checks to be made green, or names no subject at all.
+// asksOnlyForRepair reports whether a task's text only asks for failing checks to be fixed, as "Fix the failing tests"
+// does. It also returns true for a text that is too vague to have any subject.
 func asksOnlyForRepair(aim string) bool {
 	first := firstSentence().FindString(aim)
 	if newWork().MatchString(first) {
@@ -107,7 +109,7 @@ func hasMostOf(words, wanted []string) bool {
 }
 
 var (
-	// wordPattern splits names such as parseHTTPHeader and parse_header, as well as sentences.
+	// wordPattern matches one word, either in a sentence or in an identifier such as parseHTTPHeader or parse_header.
 	wordPattern = lazy.Regexp(`\p{Lu}?\p{Ll}+|\p{Lu}+|\p{L}+|\d\d+`)
 	// acronymPattern finds the place where a word follows an acronym.
 	acronymPattern = lazy.Regexp(`(\p{Lu})(\p{Lu}\p{Ll}\p{Ll})`)

@@ -84,8 +84,8 @@ func (t trials) runOnly(ctx context.Context, on trial, command string, concerned
 			return run{}, false, err
 		}
 	}
-	// The trial runs while no other gate does, unless the gates are known not to collide. It looks for failures, so a
-	// collision with another run would be mistaken for proof.
+	// This run looks for failing tests as proof, so a failure caused by a collision with another worker's gate would be
+	// false proof. It therefore waits until no other gate runs, unless the gates are known not to collide.
 	take := t.verifier.takeAlone
 	if t.verifier.Crowd.areSafeTogether(t.work.Job.BaselineGates) {
 		take = t.verifier.take
@@ -111,9 +111,11 @@ func (t trials) logName(on trial, command string) string {
 	return fmt.Sprintf("gate-%d-%s.log", slices.IndexFunc(t.after.Gates, isOf(command))+1, on.name)
 }
 
-// prepare installs the dependencies of the trial's tree, and runs the earlier gates that may build something for the
-// gate with the given command. If the gates leave files behind, all earlier gates run. Otherwise only the earlier gates
-// that run no tests do, and none does before a task's own check.
+// prepare gets a checkout of the tree `on` ready to run the check with the given command. It installs the dependencies,
+// and runs earlier gates that may build something which the check needs.
+//
+// If the gates left untracked files when they ran on the candidate, all earlier gates run. Otherwise only those that
+// run no tests do, and none if the command is a task's own check.
 func (t trials) prepare(ctx context.Context, r runner, on trial, command string) error {
 	// A failure to install an old tree's dependencies is ignored. The gates still run, and show whether it matters.
 	if _, err := r.ws.Install(ctx, workspace.ForBase); err != nil {

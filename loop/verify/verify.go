@@ -24,7 +24,7 @@ type Verifier struct {
 	Tally *Tally
 }
 
-// Base runs the gates on the checkpoint `at`, which must hold no work of an agent that has not been judged.
+// Base runs the gates on the checkpoint `at`. Any agent's work in that checkpoint must have been judged already.
 func (v Verifier) Base(ctx context.Context, at loop.Checkpoint) ([]loop.GateResult, error) {
 	s, err := v.Loop.State()
 	if err != nil {
@@ -82,12 +82,12 @@ type runner struct {
 	state   loop.State
 	turn    loop.Turn
 	ws      workspace.Workspace
-	// when selects the gates that are due, such as those for a claim. The field `known` holds the due gates that have
-	// already passed and need not run.
+	// when is the occasion of the run, such as a claim, and decides which gates must run. The field `known` holds the
+	// gates that have already passed on this tree and are not run again.
 	when  loop.When
 	known greens
-	// job is the job whose work the gates judge, or nil. If it is set, the remaining gates may be skipped once the work
-	// has failed one.
+	// job is the job whose work is being checked, or nil. If it is set, the run may stop early once a red gate keeps
+	// that work from landing.
 	job *loop.Job
 	// isTrial says that these gates run to look for proof, so their time is recorded as time spent on proof.
 	isTrial bool
@@ -118,8 +118,8 @@ func (v Verifier) take(ctx context.Context, s loop.State, t loop.Turn, at loop.C
 // files to run a gate.
 func (r runner) isInProject() bool { return r.ws.Files() == r.loop.Project.Files() }
 
-// install installs the dependencies in the workspace, and returns an error if that fails. Use it only for a tree
-// without unjudged work, where no agent can be blamed for the failure.
+// install installs the dependencies in the workspace, and returns an error if that fails. The error blames no agent, so
+// use install only if all the work in the tree has been judged already.
 func (r runner) install(ctx context.Context, occasion workspace.Occasion) error {
 	failure, err := r.ws.Install(ctx, occasion)
 	if err != nil || failure == nil {
@@ -179,8 +179,8 @@ func (r runner) runWith(ctx context.Context, g loop.Gate, logName string, o gate
 	if result.Report, err = reportsOf(l).save(report); err != nil {
 		return result, err
 	}
-	// In a loop in worktrees, no agent works in the user's own folder, so edits to protected files there are not
-	// undone.
+	// A loop in worktrees never lets an agent work in the user's own folder. So after a gate has run there, any edits
+	// to protected files are left alone.
 	if c.InWorktrees() && r.isInProject() {
 		return result, nil
 	}

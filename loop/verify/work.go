@@ -18,8 +18,8 @@ import (
 
 // Work is what a turn has produced.
 type Work struct {
-	// State is the loop's state. Job is the worker's job, updated for Base if the work has been moved onto a newer
-	// tree.
+	// State is the loop's state, and Job is the worker's job. If the work has been moved on top of a newer tree, Job is
+	// adjusted as if the task had started from that tree.
 	State loop.State
 	Job   loop.Job
 	Turn  loop.Turn
@@ -32,11 +32,13 @@ type Work struct {
 	Files string
 	// Agents is the workspace in which the agent worked.
 	Agents workspace.Workspace
-	// IsClaim says that the work may land.
+	// IsClaim says that the work will land if it is accepted. That is so if the agent has claimed its task, or if the
+	// turn needs no claim, as with a repair of red gates.
 	IsClaim bool
 }
 
-// others lists the files that differ between the base and the candidate, and are no part of the task's diff.
+// others lists the files that differ between the base and the candidate, but that do not count as the task's work
+// because they are not in w.Touched.
 func (w Work) others(ctx context.Context, git *repo.Repo) ([]string, error) {
 	changes, err := git.Diff(ctx, w.Base.Tree, w.Candidate.Tree)
 	return changes.Without(repo.Among(w.Touched.Paths())).Paths(), err
@@ -96,8 +98,9 @@ func (v Verifier) Check(ctx context.Context, w Work, place Place) (Result, error
 	return result, err
 }
 
-// check runs the gates on the candidate. If they are all known to pass on that tree, it returns their stored results
-// instead, unless the work is a claim whose task also has inspections to run.
+// check runs the gates on the candidate. If all of them are already known to pass on that tree, it returns their stored
+// results instead. It cannot take that shortcut for a claim whose task lists inspections, which are further commands
+// that need a checkout.
 func (c *candidateCheck) check(ctx context.Context) (result Result, err error) {
 	v, w := c.verifier, &c.Work
 	c.checkout = v.in(nil, w.State, w.Turn)
@@ -141,7 +144,8 @@ func (c *candidateCheck) check(ctx context.Context) (result Result, err error) {
 	return result, err
 }
 
-// judge runs the gates in the checkout, gives a claim's red gates a second chance, and returns the final results.
+// judge runs the gates in the checkout, and returns their final results. If the work is a claim and breaks a gate,
+// judge runs that gate again in case the work is not at fault.
 func (c *candidateCheck) judge(ctx context.Context, known greens) ([]loop.GateResult, error) {
 	gates, err := c.runAll(ctx, workspace.ForWork, known)
 	if err != nil {
@@ -159,8 +163,8 @@ func (c *candidateCheck) judge(ctx context.Context, known greens) ([]loop.GateRe
 	if len(c.Job.Broken(gates)) > 0 {
 		return gates, nil
 	}
-	// The run may have stopped early at a red gate that has since turned out not to block the work. In that case all
-	// the gates run again, without stopping early.
+	// A red gate may have stopped the run early, and then turned out not to keep the work from landing. Some gates then
+	// have no result, so run them all again without stopping early.
 	if isCutShort, err := c.checkout.isCutShort(gates); err != nil || !isCutShort {
 		return gates, err
 	}
@@ -204,9 +208,9 @@ func (v Verifier) redBefore(ctx context.Context, w Work) ([]run, error) {
 	return red, nil
 }
 
-// judgeByOldGates runs the gates once more, with the old versions of the protected files that the task was allowed to
-// change. If a gate that the task must pass fails in that run, it returns the failed results. Otherwise it returns
-// `gates` unchanged.
+// judgeByOldGates handles a task that was allowed to change protected files, such as a gate's script. It runs the gates
+// once more with the old versions of those files. If the work breaks a gate in that run, it returns the failed results.
+// Otherwise it returns `gates` unchanged.
 func (v Verifier) judgeByOldGates(ctx context.Context, w Work, gates []loop.GateResult) ([]loop.GateResult, error) {
 	changed := w.Touched.Only(protect.Matcher(w.State.Contract))
 	if len(changed) == 0 {
@@ -217,8 +221,8 @@ func (v Verifier) judgeByOldGates(ctx context.Context, w Work, gates []loop.Gate
 	if old.Candidate, err = v.newTrials(w, Result{}).tree(ctx, w.Candidate, changed.Reversed()); err != nil {
 		return nil, err
 	}
-	// The task's own checks are left out, because they may require the change to the protected files that this run
-	// undoes.
+	// Leave out the task's own checks. This run uses the old versions of the protected files, and those checks may need
+	// the new ones.
 	old.Turn.Task, old.Task, old.Files = "", loop.Task{}, old.Candidate.Tree
 	result, err := (&candidateCheck{Work: old, verifier: v}).check(ctx)
 	broken := w.Job.Broken(result.Gates)
@@ -232,18 +236,19 @@ func (v Verifier) judgeByOldGates(ctx context.Context, w Work, gates []loop.Gate
 	return broken, nil
 }
 
-// candidateCheck runs the gates in one checkout of a candidate. Some of its methods have a value receiver, so that
-// their changes to the field `checkout` apply only to their own runs.
+// candidateCheck runs the gates in one checkout of a candidate. Some of its methods have a value receiver on purpose.
+// They change the field `checkout`, and the change must not outlast the call.
 type candidateCheck struct {
 	Work
 	verifier Verifier
 	place    Place
 	checkout runner
-	// before holds the runs of the gates that were red on the task's base.
+	// before holds the earlier results of the gates that were already red on the tree that the task started from.
 	before []run
 }
 
-// runAll installs the dependencies and runs the gates. It skips known green gates whose build output is still there.
+// runAll installs the dependencies and runs the gates. It skips a gate that has already passed on this tree, if that
+// gate's build output is still in the checkout.
 func (c candidateCheck) runAll(
 	ctx context.Context, occasion workspace.Occasion, known greens,
 ) ([]loop.GateResult, error) {
@@ -285,8 +290,8 @@ func (c candidateCheck) regressions(result loop.GateResult) []string {
 	if !before.tests.NamesPasses {
 		return broken
 	}
-	// Keep only the tests that passed before, and the files or packages that fail to build. A test that is new, or that
-	// an earlier failure kept from running, has never passed and so is no regression.
+	// A failure is a regression only if the test passed before the task, or if a whole file or package now fails to
+	// build. A test that is new, or that did not run before, does not count.
 	counts := repo.Among(before.tests.With(testrun.Passed), after.tests.With(testrun.Unbuilt))
 	return slices.DeleteFunc(broken, func(name string) bool { return !counts(name) })
 }

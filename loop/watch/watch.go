@@ -24,8 +24,8 @@ type Watcher struct {
 	Changed func()
 }
 
-// Run watches until ctx ends. It calls Changed once as soon as it is watching,
-// so that no change before then is missed.
+// Run watches the files until ctx ends. It calls Changed once at the start, because the files may have changed before
+// the watch began.
 func (w Watcher) Run(ctx context.Context) {
 	var hints notifier
 	if watcher, err := fsnotify.NewWatcher(); err == nil {
@@ -64,14 +64,14 @@ type notifier struct {
 	watcher *fsnotify.Watcher
 	events  <-chan fsnotify.Event
 	errors  <-chan error
-	// named holds the watched paths. The field `leading` holds the folders above each path, up to the nearest folder
-	// that can be watched.
+	// named holds the paths that the caller wants watched. The field `leading` holds their parent folders, up to the
+	// nearest one that can be watched.
 	named, leading map[string]bool
 }
 
-// follow starts to watch the folder of each path. It does not watch the files themselves, because such a watch would
-// end when an editor saves by renaming. If a folder is missing, follow watches the nearest folder above it. It reports
-// whether it began to watch a new folder, in which case an earlier change there may have been missed.
+// follow watches the folder of each path, or the nearest existing folder above it. A watch on the file itself would end
+// when an editor saves by renaming. follow reports whether it has added a new watch. If so, a change in that folder may
+// already have been missed.
 func (n *notifier) follow(paths []string) (began bool) {
 	if n.watcher == nil {
 		return false

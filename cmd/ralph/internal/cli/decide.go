@@ -89,8 +89,9 @@ func (d decider) command(decide decision, cmd *cobra.Command) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		// An empty id is put in front of the arguments if the user gave no task id. A loop on a plain prompt has only
-		// one task, so the user may leave that task's id out even when they type text such as a reason.
+		// The first argument must be a task id, so an empty id is inserted if the user left it out. If the loop runs on
+		// a plain prompt, it has only one task. Any argument other than that task's id is then taken as text, such as a
+		// reason.
 		if list.Path == "" && (len(args) == 0 || args[0] != loop.PromptTask) || len(args) == 0 {
 			args = append([]string{""}, args...)
 		}
@@ -106,9 +107,9 @@ func (d decider) command(decide decision, cmd *cobra.Command) *cobra.Command {
 	return a.aboutLoop(cmd)
 }
 
-// listWith reads the task list on which a decision about the task with the id `task` is made. That is normally the
-// latest loop's list. If that list lacks the task, as it may after `ralph review --fix`, listWith reads the list of the
-// loop that last worked on the task. It does so only if no loop is live and the user has not given --loop.
+// listWith reads the task list that holds the task with the given id. That is normally the latest loop's list. But
+// after `ralph review --fix`, for example, the task may belong to an earlier loop. listWith then reads that loop's
+// list, unless a loop is live or the user has given --loop.
 func (d decider) listWith(p *launch.Project, task string) (control.TaskList, error) {
 	list, err := readListToChange(d.app, p, *d.named)
 	_, isListed := loop.Find(list.Tasks, task)

@@ -30,9 +30,9 @@ func saveEnabled(p *launch.Project, id string, from config.Sources) error {
 	return os.WriteFile(enabledPath(p), data, 0o600)
 }
 
-// findEnabled returns the record of the loop that `ralph enable` started, if `ralph run` should take that work over.
-// That is so if the loop is still live, or if the project's latest loop has the same goal and is live or unfinished.
-// Otherwise findEnabled returns nil.
+// findEnabled returns the loop that `ralph enable` started, so that `ralph run` can take its work over. It returns nil
+// if no work is left. Work is left if that loop is still live, or if the project's latest loop has the same goal and is
+// live or unfinished.
 func findEnabled(p *launch.Project) *enabled {
 	var e enabled
 	data, _ := os.ReadFile(enabledPath(p))
@@ -52,7 +52,7 @@ func findEnabled(p *launch.Project) *enabled {
 	return &e
 }
 
-// request returns r with the goal of the loop that `ralph enable` started.
+// request copies the goal of the loop that `ralph enable` started into the request r, and returns r.
 func (e *enabled) request(r draft.Request) draft.Request {
 	r.List, r.Group = e.goal.List, e.goal.Group
 	if r.List == "" {
@@ -61,11 +61,11 @@ func (e *enabled) request(r draft.Request) draft.Request {
 	return r
 }
 
-// settings loads the settings with the flags that `ralph enable` was given. The flags in `from` take priority over
-// those flags.
+// settings loads ralph's settings, and applies the flags that were given earlier to `ralph enable`. The current
+// command's flags, which are in `from`, override those earlier flags.
 func (e *enabled) settings(from config.Sources) (config.Settings, error) {
-	// Copilot becomes the default backend if it is installed. Someone who types `ralph enable` is used to a loop runner
-	// for Copilot, and will name Copilot's models and permission rules.
+	// Copilot becomes the default backend if it is installed. The command `ralph enable` exists for users of
+	// copilot-ralph-mode, another loop runner, and those users will name Copilot's models and permission rules.
 	if copilot, _ := agent.Lookup("copilot"); copilot.Installed() {
 		from.Backend = config.Default{Value: copilot.Name, Origin: "ralph enable"}
 	}

@@ -28,8 +28,8 @@ type goalFlags struct {
 	issues        []int
 	label         string
 	fresh, dryRun bool
-	// countsRounds is set for `ralph review --fix`. The flag -n then limits the rounds of review and fixing, and each
-	// loop in a round gets the default limit on iterations.
+	// countsRounds is true for `ralph review --fix`, where the flag -n limits how many times ralph reviews and fixes
+	// the code. The flag then does not set the limit on each loop's iterations.
 	countsRounds bool
 	// enabled is the loop from `ralph enable` that this run takes over, or nil.
 	enabled *enabled

@@ -38,8 +38,8 @@ func startCommand(a *app) *cobra.Command {
 		if goal.dryRun {
 			return dryRun(ctx, a, p, start)
 		}
-		// The table that describes the loop is made before the loop begins. Afterwards, the table would describe the
-		// new loop as an earlier loop that is being continued.
+		// The table of the loop's settings must be made before the loop begins. If it were made later, it would find
+		// the new loop on disk, and wrongly say that an earlier loop is being continued.
 		table := preflightOf(ctx, a, p, start)
 		reply, err := p.Begin(ctx, d, goal.fresh)
 		if err != nil {

@@ -62,8 +62,8 @@ func runInForeground(ctx context.Context, a *app, p *launch.Project, request lau
 	case err != nil:
 		a.Progress().Error(control.Explain(err))
 	case a.JSON:
-		// The state is read again for the JSON output, because Status also says whether the work is merged. The state
-		// that the runner returned does not.
+		// The JSON output says whether the loop's work is merged. The state that the runner returned lacks that fact,
+		// so the state is read again with Status.
 		if status, err := l.Status(); err == nil {
 			s = status
 		}

@@ -34,9 +34,9 @@ func Main(version string, driver sandbox.Driver) int {
 	return exitCodeOf(a, execute(a, args))
 }
 
-// exitCodeOf returns the exit code for a command's error. It also prints the error, unless the error is an [exit.Code]
-// or a cancellation. A printed error gets the code for a mistake in usage, because a command returns an exit.Code once
-// its loop has begun. The exception is a damaged journal, which gets the code for a failure.
+// exitCodeOf returns the exit code for a command's error. It prints the error too, unless the error is an [exit.Code]
+// or a cancellation. A damaged journal gives exit.Failed. Any other printed error gives exit.Usage, because a command
+// whose loop has begun reports its result as an exit.Code.
 func exitCodeOf(a *app, err error) int {
 	var code exit.Code
 	switch {
@@ -121,8 +121,8 @@ func rootCommand(a *app) *cobra.Command {
 		}
 	}
 	root.AddCommand(versionCommand(a), nextTaskCommand(a))
-	// Cobra's own completion command is created here, so that its check of arguments can be replaced. By default it
-	// answers the name of an unknown shell by printing its help and exiting with 0.
+	// Cobra's `completion` command is created now, so that ralph can make it reject an unknown shell. By default, the
+	// command would print its help and exit with 0.
 	root.InitDefaultCompletionCmd()
 	if completion, _, err := root.Find([]string{"completion"}); err == nil {
 		completion.Args, completion.RunE = root.Args, root.RunE
@@ -170,8 +170,8 @@ func flagError(cmd *cobra.Command, err error) error {
 		}
 		nearest, least := "", min(len(name)/2, 3)+1
 		cmd.Flags().VisitAll(func(flag *pflag.Flag) {
-			// Hidden flags and --pr are never suggested. The name "pr" is so short that it would seem close to every
-			// short word, and a user who took the suggestion would open a pull request.
+			// Hidden flags and --pr are never suggested for a mistyped flag. The name "pr" is so short that it
+			// resembles any short typo, and a user who took that suggestion would open a pull request.
 			if flag.Hidden || flag.Name == "pr" {
 				return
 			}

@@ -85,8 +85,8 @@ The work tree is shared; git's hooks and config, and ralph's and the agents' set
 			release := stayAwake(ctx, a, options.Note)
 			defer release()
 		}
-		// ralph must stay alive if the reader of its output quits early. After the sandboxed command has ended, ralph
-		// still has to check the work tree.
+		// ralph must survive if its output is piped to a program that quits early, because it still has to check the
+		// work tree after the sandboxed command ends.
 		launch.SurviveClosedPipe()
 		code, err := s.Shell().Run(ctx, commandOnTerminal(a, args))
 		if err == nil && code != 0 {

@@ -16,12 +16,12 @@ import (
 	"ralph/loop/draft"
 )
 
-// slashCommands reads the arguments of the commands that a user types to an agent, such as /ralph:loop.
-// They take the same flags as their counterparts on the command line.
+// slashCommands parses the arguments of ralph's slash commands, such as /ralph:loop, which a user types in a chat with
+// an agent. Each slash command takes the same flags as the matching command on ralph's command line.
 type slashCommands struct{ app *app }
 
-// flagHolder returns a stand-in for the ralph command with the given name. The stand-in is never run. The caller adds
-// flags to it, and an error about those flags can then point to the real command's help.
+// flagHolder returns a dummy cobra command "ralph NAME", which only holds flags and is never run. It has the name of a
+// real command, so that an error about a flag can point the user to that command's help.
 func flagHolder(name string) *cobra.Command {
 	cmd := &cobra.Command{Use: name}
 	(&cobra.Command{Use: "ralph"}).AddCommand(cmd)

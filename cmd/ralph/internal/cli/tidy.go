@@ -81,8 +81,8 @@ func cleanCommand(a *app) *cobra.Command {
 	})
 }
 
-// planFilesCommand adds the action to the command `archive` or `clean`. The action calls `remove` to take the plan's
-// files away, but only while no loop is live.
+// planFilesCommand makes cmd, which is `ralph archive` or `ralph clean`, call `remove` when it is run. That function
+// moves or deletes the plan's files. It is not called if a loop is live.
 func planFilesCommand(a *app, cmd *cobra.Command, remove func(*os.Root) (tidied, error)) *cobra.Command {
 	cmd.Args = arguments(0, 0)
 	cmd.RunE = a.inProject(func(ctx context.Context, p *launch.Project, _ []string) error {

@@ -34,9 +34,9 @@ func (all *everyLoop) list() []loop.State {
 	return slices.Clone(all.seen)
 }
 
-// reread returns the current state of a loop that [control.All] has stopped listing, by opening the loop's project. A
-// loop drops off that list when it has ended and its project has a newer or a live loop. If the state cannot be read,
-// reread returns the old state marked as failed.
+// reread opens a loop's project and returns the loop's current state. It is needed for a watched loop that has ended,
+// because [control.All] may no longer list that loop. If the state cannot be read, reread returns the old state marked
+// as failed.
 func (all *everyLoop) reread(seen loop.State) loop.State {
 	p, err := all.app.Open(seen.Project)
 	if err == nil {

@@ -80,9 +80,9 @@ func writeRequest(p *control.Project, request Request) (name string, _ error) {
 	return file.Name(), errors.Join(writeErr, closeErr)
 }
 
-// awaitAnswer waits until the background process has started its loop, and returns the loop's id. If the process could
-// not start the loop, awaitAnswer returns the reason as an error. The id is empty if the process could not write it to
-// the answer file. Looking up an empty id gives the caller the newest live loop.
+// awaitAnswer waits until the background process has started its loop, and returns the loop's id. If the loop could not
+// start, it returns the reason as an error. If the loop started but its id cannot be read, awaitAnswer returns "",
+// which stands for the newest live loop.
 func awaitAnswer(ctx context.Context, requestFile string) (string, error) {
 	for folder.Exists(requestFile) {
 		var why loop.Wording
@@ -114,8 +114,8 @@ func (p *Project) RunDetached(ctx context.Context, requestFile string) error {
 
 	l, err := p.Take(ctx, request)
 	if err != nil {
-		// The error is written to a file for the process that waits in Detach. If the write fails, that process times
-		// out and points the user to runner.log.
+		// The parent process is waiting in [Host.Detach], and gets the error through a file. If that file cannot be
+		// written, the parent times out and tells the user to read runner.log.
 		refusal, _ := json.Marshal(loop.Word(control.Explain(err), request.Words))
 		_ = os.WriteFile(requestFile+refusedSuffix, refusal, 0o600)
 		return err

@@ -35,8 +35,9 @@ type observers struct {
 	project *control.Project
 
 	mu sync.RWMutex
-	// attached holds the observers of the loop that this process runs, and views holds that loop's live output for the
-	// terminal and for activity.log. Both are nil unless this process is a loop's runner.
+	// attached holds the observers of the loop that this process runs. The field views holds the two printers of that
+	// loop's live output, one for the terminal and one for activity.log. Both fields are nil unless this process is a
+	// loop's runner.
 	attached []observer
 	views    []*ui.Live
 }
@@ -118,13 +119,13 @@ func (o *observers) scripts(l *control.Loop, s loop.State, settings config.Setti
 	return script.New(options)
 }
 
-// forOneEvent returns the observers to call for a single event that this process has appended without being the loop's
-// runner, as `ralph iterate` does. If a runner drives the loop, forOneEvent returns no observers, and only prints
-// warnings and undone edits.
+// forOneEvent returns the observers to call when a command that is not the loop's runner, such as `ralph iterate`,
+// appends an event to the journal. For a loop that a runner drives, it returns none. It then only prints the event, if
+// that is a warning or an undone edit.
 func (o *observers) forOneEvent(s loop.State, e loop.Event) []observer {
 	if s.Contract.Driver == loop.DriverRunner {
-		// Warnings and undone edits are printed here, because a command that cleans up after a dead runner has no other
-		// way to tell the user what it has done.
+		// Any command may clean up after a runner that has died. The warnings and undone edits from that clean-up are
+		// printed here, because the user would not see them otherwise.
 		if e.Undid != nil || e.Noted != nil && e.Noted.Warning {
 			o.console.Progress().Warn(report.Describe(e))
 		}
@@ -137,9 +138,9 @@ func (o *observers) forOneEvent(s loop.State, e loop.Event) []observer {
 	log := o.activityLog(l, s)
 	all := []observer{log.Event, func(loop.State, loop.Event) { log.Close() }}
 
-	// The user's scripts and notifications are run only when a turn begins, a turn is judged or the loop ends. The
-	// settings name the scripts, and these events directly follow a check of the protected files. At any other moment
-	// an agent may have edited the settings.
+	// The user's scripts and notifications run only when a turn begins, a turn is judged or the loop ends. At these
+	// moments ralph has just checked the protected files, so it can trust the settings that name the scripts. At other
+	// times an agent may have edited those settings.
 	if e.Began == nil && e.Judged == nil && e.Ended == nil {
 		return all
 	}

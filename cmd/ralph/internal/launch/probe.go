@@ -8,10 +8,9 @@ import (
 	"ralph/loop/repo"
 )
 
-// ProbeAgents checks in advance that some of the loop's agents can start, because a failure of their first real call
-// would be noticed too late. It checks a critic, which is first called after money has been spent on a turn. It also
-// checks the first agent of a loop that will run in the background, where nobody watches. For a sandboxed loop it
-// checks nothing.
+// ProbeAgents checks that the loop's critic can start, so that a broken critic is found before money is spent on a
+// turn. If the loop will run in the background, where nobody would see a failure, it checks the loop's first agent too.
+// For a sandboxed loop it checks nothing.
 func (p *Project) ProbeAgents(ctx context.Context, c loop.Contract, isDetached bool) error {
 	if c.Sandboxed {
 		return nil

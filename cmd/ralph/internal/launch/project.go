@@ -1,5 +1,5 @@
-// Package launch runs a loop that the command line has worked out, in this process or in the background. It connects
-// the runner with the terminal, the loop's files under .ralph/runs, the user's scripts, notifications and the sandbox.
+// Package launch runs a loop for the command line, either in this process or in the background. It connects ralph's
+// runner to the terminal, the loop's files under .ralph/runs, the user's scripts, notifications and the sandbox.
 package launch
 
 import (

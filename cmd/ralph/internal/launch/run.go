@@ -55,8 +55,8 @@ func (p *Project) restart(ctx context.Context, request Request) (*control.Loop, 
 // Drive returns an error, the status in the returned state says which exit code to use.
 func (p *Project) Drive(ctx context.Context, l *control.Loop, request Request, screen *ui.Screen) (loop.State, error) {
 	SurviveClosedPipe()
-	// The garbage collector is made to run sooner than by default, to save memory. That costs little time, because
-	// ralph's runner keeps little in memory, although it may read a great deal.
+	// The garbage collector is set to run more often than by default, to save memory. The extra collections are quick,
+	// because ralph's runner holds little live data.
 	debug.SetGCPercent(70)
 
 	settings := request.Draft.Settings

@@ -69,10 +69,11 @@ func (p *Project) runSandboxed(ctx context.Context, r runner.Runner) (loop.State
 	if err != nil {
 		return r.Loop.End(ctx, control.EndOf(err))
 	}
-	// The containers run the services, so the runner must not start them on this machine.
+	// In a sandboxed loop, the services in the settings run in containers. They are cleared here, so that the runner
+	// does not also start them on the host.
 	r.Settings.Services = nil
-	// The runner looks variables up in the containers' environment. The project's settings may refer to variables, and
-	// must not be able to read the values that those variables have on the host.
+	// The project's settings may refer to environment variables. In a sandboxed loop they must not be able to read the
+	// host's values, so the runner gets the containers' environment instead.
 	r.Getenv = run.Getenv
 	return r.Run(ctx)
 }

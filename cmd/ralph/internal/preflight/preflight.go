@@ -72,8 +72,8 @@ type table struct {
 	result  ui.Preflight
 }
 
-// fromEarlierLoop is shown in place of the flag or file that a setting came from, if a continued loop keeps the value
-// that it began with.
+// fromEarlierLoop is shown as the origin of a setting that a continued loop has kept since it began. Other settings
+// show a flag, a variable or a file as their origin.
 const fromEarlierLoop = "as the loop began"
 
 func (t *table) row(label, value, origin string) {

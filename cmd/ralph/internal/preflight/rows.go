@@ -173,9 +173,8 @@ func (t *table) workersUnderCap() {
 	}
 }
 
-// borrowedVariables adds a row for each environment variable that ralph has used as a setting although it belongs to
-// another program for running agents in a loop. It also warns about the variables and files of such programs that ralph
-// ignores.
+// borrowedVariables adds a row to the table for each environment variable of another loop runner that ralph has read as
+// a setting. It also warns about any variables and files of other loop runners that ralph ignores.
 func (t *table) borrowedVariables() {
 	label := "Variables"
 	for _, borrowed := range t.Settings.Borrowed {

@@ -88,8 +88,8 @@ func finding(name string, status Status, err error, fix string) Check {
 	return Check{name, status, wording.Cause, cmp.Or(wording.Fix, fix)}
 }
 
-// load reads the settings into d, and returns the check that says whether they are valid. If they are not valid, load
-// fills in minimal settings, with which the other checks still run but skip their tests of the network.
+// load reads ralph's settings into d, and returns a Check that says whether they are valid. If they are invalid, it
+// puts minimal settings in their place, so that the checks which need no network can still run.
 func (d *doctor) load() Check {
 	const name = "configuration"
 	var err error
@@ -225,9 +225,8 @@ func (d *doctor) clients(context.Context) []Check {
 	return checks
 }
 
-// engine checks whatever runs the sandbox's containers: the Docker engine, or the Kubernetes cluster if loops run
-// there. With a cluster, Docker is checked too only if an image registry is configured. Without a registry, the pods
-// use a ready-made image, so Docker has nothing to build.
+// engine checks the Docker engine or the Kubernetes cluster, whichever runs the sandbox's containers. If the cluster
+// has an image registry configured, it checks both, because Docker then builds the pods' image.
 func (d *doctor) engine(ctx context.Context) []Check {
 	switch box := d.settings.Sandbox; {
 	case !box.OnCluster():

@@ -70,7 +70,8 @@ func Init(options InitOptions) (Result, error) {
 	// The lists are empty and not nil, so that they are arrays in JSON.
 	empty := Result{Created: []string{}, Updated: []string{}, Kept: []string{}, Notes: []string{}}
 	s := &scaffold{InitOptions: options, root: root, Result: empty}
-	// The settings come first, so that nothing has been written if the user quits the wizard.
+	// The settings file is handled before the other files, because that step may show the wizard. If the user quits the
+	// wizard, nothing has been written yet.
 	if err := s.settings(); err != nil {
 		return s.Result, err
 	}

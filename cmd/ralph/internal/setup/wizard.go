@@ -100,8 +100,9 @@ func confirm(title string, value *bool) *huh.Confirm {
 func (a *answers) input(key config.Key, title, placeholder string, value *string) *huh.Input {
 	return huh.NewInput().Title(title).Placeholder(placeholder).Value(value).Validate(func(text string) error {
 		edited, err := a.settings.With(key, text)
-		// The agent command is not checked against the other settings here. It would conflict with the old backend,
-		// which is only removed when all the answers are applied.
+		// A custom agent command is not checked against the other settings yet. Those settings may still name a
+		// backend, which would conflict with the command. The backend is removed later, when the wizard's answers are
+		// applied.
 		if err != nil || key == config.KeyCommand {
 			return err
 		}
@@ -163,8 +164,8 @@ func (a *answers) gatePages() []*huh.Group {
 	return pages
 }
 
-// appending returns the value for the wizard's choice "After the task", given a gate's current action. That choice is
-// the default, so the value is "" unless the settings file already spells out APPEND.
+// appending returns the value of the wizard's option that puts a failed gate's output after the task in the prompt.
+// That is the default action, so the value is "". But if the gate's current `action` is an explicit APPEND, it is kept.
 func appending(action loop.FailAction) loop.FailAction {
 	if action == loop.Append {
 		return action
@@ -181,7 +182,7 @@ func (a *answers) scmPages() []*huh.Group {
 	}
 }
 
-// apply returns the settings with the answers in them.
+// apply returns the project's settings, updated with the answers that the user gave in the wizard.
 func (a *answers) apply() (config.Document, error) {
 	was := newAnswers(a.settings)
 	type change struct {
@@ -201,8 +202,8 @@ func (a *answers) apply() (config.Document, error) {
 	if a.commit != was.commit {
 		changes = append(changes, change{config.KeyCommit, strconv.FormatBool(a.commit)})
 	}
-	// If the user does not want ralph to push, the setting for pushing is removed from the file. Writing push = false
-	// would do more than the user asked, because it would also keep `ralph build` from pushing.
+	// If the user answers no to pushing, the setting `push` is removed and not set to false. An explicit false would
+	// also stop `ralph build` from pushing, which the user did not ask for.
 	switch push := a.push && (a.commit || !was.commit); {
 	case push:
 		changes = append(changes, change{config.KeyPush, "true"})
@@ -223,8 +224,9 @@ func (a *answers) apply() (config.Document, error) {
 	return doc, cmp.Or(err, doc.Check())
 }
 
-// retyped returns the value to store for a text field whose old value is `was`. That is normally the trimmed answer.
-// But a field turns line breaks and tabs into spaces, so if the answer differs only in that way, the old value is kept.
+// retyped returns the value to store for a text field of the wizard, which is normally the trimmed `answer`. The field
+// turns line breaks and tabs into spaces. So if the old value `was` has those, and the answer differs from it only in
+// white space, the old value is kept.
 func retyped(was, answer string) string {
 	if strings.ContainsAny(was, "\n\t") && slices.Equal(strings.Fields(was), strings.Fields(answer)) || was == answer {
 		return was

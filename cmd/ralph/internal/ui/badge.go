@@ -49,8 +49,8 @@ func MarkBadge(mark loop.Mark) Badge {
 	}
 }
 
-// symbol returns a badge's coloured symbol, or "" if the output is plain text. It is for a badge that is shown beside
-// words which already say the same thing.
+// symbol returns a badge's coloured symbol. Unlike [Look.Badge], it returns "" and not the badge's word if the output
+// is plain text. Use it beside text that already names the state.
 func (l Look) symbol(b Badge) string { return l.Badge(Badge{Symbol: b.Symbol, Ink: b.Ink}) }
 
 // StatusBadge returns the badge for a loop's status.

@@ -11,8 +11,8 @@ import (
 // the value and the remark before they are printed.
 type field struct{ label, lead, value, remark string }
 
-// fields formats each field as a label, a value and a remark, with the labels and values lined up in columns. The
-// remarks form a third column, except that a remark after a long value follows that value directly.
+// fields formats a list of fields as three aligned columns: label, value and remark. If a value is too long for its
+// column, its remark follows it directly.
 func (l Look) fields(fields []field) []string {
 	labelWidth, valueWidth := 0, 0
 	for _, f := range fields {

@@ -9,9 +9,9 @@ import (
 	"ralph/loop/report"
 )
 
-// lineKind says what a line of live output holds. Its value is the line's prefix in plain text, by which [Look.Redraw]
-// recognises the kind in a log. The agent's lines begin with a space and ralph's own lines do not, so an agent cannot
-// make its words look like one of ralph's verdicts.
+// lineKind is the kind of a line of live output. Its value is the prefix that such a line has in plain text, so
+// [Look.Redraw] can read the kind back from a log. Only the prefixes of an agent's lines begin with a space, so an
+// agent cannot imitate one of ralph's verdicts.
 type lineKind string
 
 // These are the kinds of lines that show ralph's own messages, such as headings and the results of gates.
@@ -45,8 +45,8 @@ var lineKinds = [...]lineKind{
 
 func kindOf(tone report.Tone) lineKind { return lineKind(ToneBadge(tone).Word + " ") }
 
-// line is one line of live output. Its text has no control characters. Two spaces in the text separate a tool's name
-// from its argument. In ralph's own lines, two spaces separate the message from the remark that follows it.
+// line is one line of live output. Its text has no control characters. A double space splits the text into two parts: a
+// tool's name and its argument, or one of ralph's messages and a remark.
 type line struct {
 	// worker is a prefix such as "[2] " if several workers run at once, and otherwise empty.
 	worker string

@@ -109,7 +109,7 @@ func (v *Live) Event(state loop.State, e loop.Event) {
 	switch {
 	case report.IsBookkeeping(e):
 	case e.Ended != nil:
-		// Nothing is printed for the event that ends the loop, because the closing summary says how the loop ended.
+		// Nothing is printed when the loop ends (the case above), because the closing summary says how it ended.
 	case e.Undid != nil:
 		if e.Undid.Path != v.lastUndo.Path || e.Undid.Why != v.lastUndo.Why {
 			v.addOwn(lineDoubt, report.Describe(e))
@@ -120,8 +120,8 @@ func (v *Live) Event(state loop.State, e loop.Event) {
 	case e.Began != nil:
 		v.showTurnStart(state, e)
 	case e.Ran != nil && e.Ran.Role == loop.RoleCritic && e.Ran.Ending.Kind == loop.Finished:
-		// Nothing is printed when the critic finishes normally, because the judgement that follows shows the critic's
-		// verdict.
+		// Nothing is printed when the critic finishes normally (the case above). Its verdict is shown later, with the
+		// turn's judgement.
 	case e.Ran != nil && e.Ran.Role != loop.RoleCritic && awaitsVerdict(state, *e.Ran):
 		w := state.Workers[e.Ran.Worker]
 		v.announceGates(state, state.WhenOf(w.Turn.Task, w.MayLand()))
@@ -133,8 +133,8 @@ func (v *Live) Event(state loop.State, e loop.Event) {
 	v.screen.print(v.lines...)
 }
 
-// awaitsVerdict reports whether a judgement will follow the agent's run. If so, no line needs to describe how the run
-// ended, because the judgement will say what went wrong.
+// awaitsVerdict reports whether ralph will go on to judge the agent's run that has just ended. If so, the live output
+// need not say how the run ended, because the judgement will report any problem.
 func awaitsVerdict(state loop.State, run loop.Run) bool {
 	return state.Workers[run.Worker].Run != nil && run.Ending.Kind != loop.Capped
 }
@@ -184,7 +184,8 @@ func (v *Live) showCheck(state loop.State, check loop.Check) {
 	}
 }
 
-// showRelapses shows the closed tasks whose own checks fail on the finished work, or says that there are none.
+// showRelapses shows the tasks that were done but are open again, because their own `verify` commands fail on the
+// loop's finished work. If there are none, it says so.
 func (v *Live) showRelapses(relapses []loop.Relapse) {
 	if len(relapses) == 0 {
 		v.addOwn(lineGood, "The closed tasks' own checks still pass")
@@ -216,8 +217,8 @@ func (v *Live) showTurnStart(state loop.State, e loop.Event) {
 	v.addOwn(lineHeading, title, report.Join(", ", fallback, e.At.Local().Format("15:04")))
 }
 
-// gateLines is how many lines of a failed gate's output are shown. They begin at the first failed test. If the output
-// names no failed test, they are its last lines.
+// gateLines is how many lines of a failed gate's output are shown. The excerpt begins at the first failed test. If the
+// output names no failed test, the excerpt is the end of the output.
 const gateLines = 6
 
 func (v *Live) showGate(result loop.GateResult, when string) {
@@ -291,8 +292,8 @@ func turnFacts(j loop.Judgement, metric report.Metric) []string {
 	case !j.Changed:
 		facts = append(facts, "no change")
 	case j.Plan != "":
-		// A change to the plan is described in words. The counts of changed lines do not include the plan, so they
-		// would show no change.
+		// The counts of changed lines leave out the plan's files, so they would wrongly suggest that this turn changed
+		// nothing.
 		facts = append(facts, "the plan changed")
 	default:
 		facts = append(facts, report.Diffstat(j.Stat))

@@ -23,7 +23,7 @@ const (
 
 // agentStream holds what [Live] needs to remember about the earlier events from one worker's agent.
 type agentStream struct {
-	// calls holds the line of each tool call that has no result yet, by the call's id.
+	// calls maps the id of each tool call that has no result yet to the line of output that describes the call.
 	calls map[string]string
 	// lastCall is the id of the tool call that the previous event showed, or "" if that event showed none.
 	lastCall string
@@ -103,8 +103,8 @@ func (v *Live) callLine(e agent.Event) string {
 	return tool + "  " + argument
 }
 
-// showResult shows a tool's output under callLine, the line that describes the tool call. Calls can overlap, so
-// callLine is printed again unless isBelowCall says that it was the last line printed.
+// showResult shows a tool's output below callLine, which describes the tool call. Tool calls can overlap, so other
+// lines may have been printed since callLine. In that case isBelowCall is false, and callLine is printed again first.
 func (v *Live) showResult(e agent.Event, callLine string, isBelowCall bool) {
 	silent := strings.TrimSpace(e.Text) == ""
 	if silent && !e.Failed {
@@ -123,8 +123,8 @@ func (v *Live) showResult(e agent.Event, callLine string, isBelowCall bool) {
 	}
 }
 
-// addExcerpt adds the first few lines of `text` to the output, and skips blank lines. The first line has the kind k,
-// and the others are shown as a tool's output.
+// addExcerpt adds the first few non-blank lines of a tool's result to the live output. The first line gets the kind k,
+// which can mark it as an error. The other lines get the kind lineToolOutput.
 func (v *Live) addExcerpt(k lineKind, text string) {
 	for shown := 0; text != ""; {
 		var first string

@@ -67,7 +67,8 @@ func (l Look) Cut(line string) string {
 	if l.Width == 0 || len(line) <= l.Width {
 		return line
 	}
-	// Most lines of an agent's output are plain ASCII, and slicing them is several times faster than ansi.Truncate.
+	// This is a fast path for printable ASCII, which most lines of an agent's output are. Slicing such a line is
+	// several times faster than calling ansi.Truncate.
 	if !strings.ContainsFunc(line[:l.Width+1], func(r rune) bool { return r < ' ' || r > '~' }) {
 		return line[:l.Width-1] + "…"
 	}

@@ -21,8 +21,8 @@ type column struct {
 // minCutWidth is the least width to which a column is shortened.
 const minCutWidth = 16
 
-// table lays rows out under the columns' titles, and leaves out a column whose cells are all empty. The caller must
-// already have removed from the cells any control characters that ralph did not add itself.
+// table formats rows as aligned columns under their titles, and leaves out any column whose cells are all empty. It
+// does not clean the cells, so the caller must remove control characters from untrusted text.
 func (l Look) table(columns []column, rows [][]string) []string {
 	widths := make([]int, len(columns))
 	titles := make([]string, len(columns))

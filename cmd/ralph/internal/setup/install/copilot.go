@@ -26,8 +26,8 @@ func copilot(s site, dir string) []part {
 	return slices.Concat(
 		[]part{
 			memberPart(servers, "mcpServers", "ralph", entry),
-			// The "0" below makes the hook's shell command exit with 0 even if ralph fails. Copilot denies every tool
-			// call whose hook fails in any way.
+			// Copilot denies a tool call if its hook fails in any way. So each hook's shell command is made to exit
+			// with 0 even if ralph fails.
 			hookFile(filepath.Join(dir, "hooks", "ralph.json"), "copilot", 1, func(event hooks.Event) copilotHook {
 				return copilotHook{"command", s.hookCommand("copilot", event, "0"), int(event.Timeout().Seconds())}
 			}),

@@ -10,8 +10,8 @@ import (
 type cursorHook struct {
 	Command string `json:"command"`
 	Timeout int    `json:"timeout"`
-	// LoopLimit is set only in the stop hook. There it points to a nil pointer and so is written as null, which lifts
-	// Cursor's limit of 5 follow-up prompts.
+	// LoopLimit is set only for the stop hook, where a JSON null lifts Cursor's limit of 5 follow-up prompts. It is a
+	// double pointer so that it can be either omitted (nil) or written as null (a pointer to nil).
 	LoopLimit **int `json:"loop_limit,omitempty"`
 }
 

@@ -24,8 +24,8 @@ func credentials() []string {
 	return ofBackends(agent.Backend.Credentials)
 }
 
-// ofBackends calls `variables` for every backend, and returns all the names of environment variables that the calls
-// give, sorted and without repeats.
+// ofBackends collects the names of environment variables that the function `variables` returns for each backend. The
+// result is sorted and has no duplicates.
 func ofBackends(variables func(agent.Backend) []string) []string {
 	var names []string
 	for _, backend := range agent.Backends() {
@@ -35,9 +35,9 @@ func ofBackends(variables func(agent.Backend) []string) []string {
 	return slices.Compact(names)
 }
 
-// forwarded returns the names of all the environment variables that a loop needs. It is for a client that passes a
-// variable to an MCP server only if the server's entry names that variable. The list includes the variables by which
-// the server recognises an agent that ralph itself has started.
+// forwarded returns the names of all the environment variables that a loop needs. Some clients pass a variable to an
+// MCP server only if their settings list it by name. The result includes the variables that ralph sets for its own
+// agents, so that the server can recognise such an agent.
 func forwarded() []string {
 	settings := ofBackends(func(b agent.Backend) []string { return b.Settings })
 	names := slices.Concat(locations(), credentials(), settings, []string{

@@ -66,9 +66,8 @@ func readFile(path string) (*file, error) {
 	return f, err
 }
 
-// write stores the content c in the file, or removes the file if c says that it does not exist. When the file is
-// written, a symbolic link to it stays a link, and the file keeps its permissions. write refuses to change a read-only
-// file.
+// write stores the content c in the file, or deletes the file if c.exists is false. Writing keeps the file's
+// permissions, and does not replace a symbolic link that leads to the file. A read-only file is refused.
 func (f *file) write(c content) error {
 	switch {
 	case f.mode&0o200 == 0:
@@ -78,7 +77,8 @@ func (f *file) write(c content) error {
 	case !c.exists:
 		return os.Remove(f.path)
 	}
-	// Any folder that has to be created gets execute permission for exactly those users who may read the file.
+	// Any missing parent folders are created below. The group and other users may enter them only if they may read the
+	// file, so the file's read bits are shifted to become execute bits.
 	mayEnter := f.mode & 0o044 >> 2
 	if err := os.MkdirAll(filepath.Dir(f.target), f.mode|0o700|mayEnter); err != nil {
 		return err

@@ -16,8 +16,8 @@ type geminiCommand struct {
 // gemini returns the files and settings to install for Gemini CLI. When ralph is installed for the user, they form an
 // extension. A project cannot hold an extension, so in a project they go into its own settings and folders.
 func gemini(s site, dir string) []part {
-	// The server's entry names each variable that can hold an agent's credentials. Otherwise Gemini CLI would hide them
-	// from the MCP server, because they look secret.
+	// Gemini CLI hides environment variables that look secret from an MCP server, unless the server's settings list
+	// them. So every variable that can hold an agent's credentials is listed.
 	entry := s.server()
 	entry.Env = map[string]string{}
 	for _, name := range credentials() {

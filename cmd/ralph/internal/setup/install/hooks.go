@@ -8,8 +8,8 @@ import (
 	"ralph/loop/jsontext"
 )
 
-// hookGroups returns a function that makes the entry of ralph's hook for an event, for the named client. The parameter
-// `unit` is the unit of time in which that client expects a hook's time-out.
+// hookGroups returns a function that builds the JSON entry which makes the named client run ralph's hook on a given
+// event. The client expects the hook's time-out as a multiple of `unit`.
 func (s site) hookGroups(client string, unit time.Duration) func(hooks.Event) agent.HookGroup {
 	return func(event hooks.Event) agent.HookGroup {
 		return agent.CommandHook(s.hookCommand(client, event, "1"), event.Timeout(), unit)
@@ -31,8 +31,8 @@ func hookFile[T any](file, agent string, version int, entry func(hooks.Event) T)
 	return jsonFilePart(file, document)
 }
 
-// hookItems returns the entries to add to the user's settings file, one for each of ralph's hooks for an agent. If the
-// file does not exist, it is created with the text `seed`.
+// hookItems returns the entries that add ralph's hooks to an agent's settings file, one entry for each hook. If that
+// file does not exist, the install first creates it with the text `seed`.
 func hookItems[T any](file, agent, seed string, entry func(hooks.Event) T) []part {
 	var parts []part
 	for _, b := range hooks.Bindings(agent) {

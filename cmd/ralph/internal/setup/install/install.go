@@ -102,10 +102,10 @@ func (p *Plan) install(c client, s site) error {
 	return nil
 }
 
-// outdatedParts returns the files and settings from earlier installs that must be removed before the ones in `wanted`
-// are added. The parameter `recorded` lists what is installed for the current client. A recorded item is outdated if it
-// differs from its wanted version, or if no client needs it any more. If another client has installed a different
-// version of a wanted item, that version is outdated too.
+// outdatedParts returns the files and settings from earlier installs that must be removed first. The parameter
+// `recorded` lists what this client has now, and `wanted` lists what it should have. An item is outdated if `wanted`
+// has a different version of it, whichever client installed it. An item of this client's is also outdated if no client
+// needs it any more.
 func (p *Plan) outdatedParts(recorded, wanted []part) []part {
 	outdated := slices.DeleteFunc(slices.Clone(recorded), func(old part) bool {
 		return !slices.ContainsFunc(wanted, old.samePlace) && len(p.ledger.sharedWithOthers(old)) > 0
@@ -121,9 +121,9 @@ func (p *Plan) outdatedParts(recorded, wanted []part) []part {
 func (p *Plan) uninstall(c client, s site) error {
 	result := Result{Client: c.name, Files: []string{}}
 	recorded := p.ledger.take(c.name, s.Project)
-	// A file or setting that matches what `ralph install` would write is removed too, even if ralph has no record of
-	// installing it, as when a teammate has committed it. The exception is a setting that the user may have made
-	// without ralph.
+	// Uninstall also removes whatever `ralph install` would write now, even without a record of installing it. A
+	// teammate may have committed such a file, for example. Settings that the user may have chosen without ralph are
+	// exempt.
 	current := slices.DeleteFunc(c.parts(s, c.dir(s)), func(part part) bool { return part.MayBeUsers })
 	isShared := func(part part) bool { return len(p.ledger.sharedWithOthers(part)) > 0 }
 	for _, part := range slices.DeleteFunc(slices.Concat(recorded, current), isShared) {

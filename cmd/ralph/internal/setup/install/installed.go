@@ -18,7 +18,8 @@ type Installation struct {
 	Fix string
 }
 
-// Installed lists the user's installations and the installations in the given project, and checks each of them.
+// Installed lists the clients that ralph is installed in, either in the user's own settings or in the given project. It
+// checks each installation for problems.
 func Installed(stateDir, project string) ([]Installation, error) {
 	plan, err := newPlan(stateDir)
 	if err != nil {

@@ -14,13 +14,15 @@ import (
 	"github.com/tailscale/hujson"
 )
 
-// A JSON settings file is edited as text, at offsets that come from a parser which understands comments. Removing an
-// entry exactly undoes adding it. So the file can be restored without keeping a copy, which could hold secrets.
+// ralph edits a JSON settings file as text, and uses a parser only to find where to edit. Removing one of ralph's
+// entries gives back exactly the text from before the entry was added. So ralph needs no backup of the file, which
+// could hold secrets.
 //
 // In this file, a container is a JSON object or array.
 
-// emptyContainers remembers the JSON objects and arrays that were empty or missing before `ralph install` put an entry
-// into them. It maps the [containerKey] of each to its old text, or to "" if ralph created it.
+// emptyContainers records the JSON objects and arrays that were empty or missing before `ralph install` added to them,
+// so that an uninstall can restore them. Each key is a [containerKey]. The value is the old text, such as "{}", or ""
+// if the object or array was missing.
 type emptyContainers map[string]string
 
 // containerKey returns a string that identifies one JSON object or array in a file. The parameter `at` is the path of
@@ -183,9 +185,9 @@ func addJSON(text string, p part, wasEmpty emptyContainers) (string, error) {
 	}
 }
 
-// removeJSON returns the JSON text without the entry p. If the removal empties an object or array that wasEmpty lists,
-// that object or array gets back the text that it had before the install. If the install created the object or array,
-// it is removed.
+// removeJSON returns the JSON text without ralph's entry p. If that leaves an enclosing object or array empty, wasEmpty
+// says how to restore it. One that was empty before the install gets its old text back, and one that the install
+// created is removed.
 func removeJSON(text string, p part, wasEmpty emptyContainers) (string, error) {
 	container, _, err := descend(text, p.At)
 	if err != nil {
@@ -216,9 +218,9 @@ func isEmpty(text string, container hujson.Value) bool {
 	return strings.Trim(text[container.StartOffset+1:container.EndOffset-1], space) == ""
 }
 
-// insert returns `text` with an entry added at the end of a JSON object or array, laid out like the other entries
-// there. The entry consists of `label`, which is a quoted name and a colon or is empty, followed by `value`. It must go
-// at the end, because Codex remembers which hooks the user trusts by their positions.
+// insert returns `text` with a new last entry in a JSON object or array, indented like the other entries. For an
+// object, `label` is the entry's quoted name and a colon. For an array, it is empty. The entry goes last so that no
+// other entry moves, because Codex identifies trusted hooks by their positions.
 func insert(text string, container hujson.Value, label, value string) string {
 	nl := newline(text)
 	closer := container.EndOffset - 1
@@ -270,8 +272,8 @@ func remove(text string, container hujson.Value, i int) string {
 	spaceBefore := before[len(trimmed):]
 	spaceAfter := after[:len(after)-len(strings.TrimLeft(after, space))]
 	if strings.Contains(spaceBefore, "\n") && !strings.Contains(spaceAfter, "\n") {
-		// The line break before the removed entry is kept. Without it, the text after the entry could become part of a
-		// comment on the line above.
+		// The line break before the removed entry is kept, because the line above may end in a // comment. The text
+		// after the entry would otherwise join that comment.
 		return before + after
 	}
 	return trimmed + after

@@ -68,9 +68,8 @@ func (l *ledger) take(client, project string) []part {
 	return parts
 }
 
-// sharedWithOthers returns what the recorded installations have put in the same place as p, which means the same file
-// or the same entry of a settings file. Clients can share a place: for example, Copilot and VS Code read the same
-// folders.
+// sharedWithOthers returns every part in the ledger that occupies the same file, or the same entry of a settings file,
+// as p. Several clients can share a part. For example, Copilot and VS Code read the same folders.
 func (l *ledger) sharedWithOthers(p part) []part {
 	var shared []part
 	for _, r := range l.Records {

@@ -23,8 +23,8 @@ type part struct {
 	Text string `json:"text"`
 	// Seed is the text with which the user's settings file is created if it does not exist.
 	Seed string `json:"seed,omitempty"`
-	// MayBeUsers marks a setting that a user may also have made without ralph. Uninstall removes such a setting only if
-	// ralph's records show that install added it.
+	// MayBeUsers is true for a setting that the user might have chosen on their own, without ralph. Uninstall removes
+	// such a setting only if ralph has a record of adding it.
 	MayBeUsers bool `json:"common,omitempty"`
 }
 
@@ -80,8 +80,8 @@ func (p part) String() string {
 	}
 }
 
-// findIn reports whether the planned content of f lacks the file or entry p, has it unchanged, or has something
-// different in its place.
+// findIn looks for p, which is a whole file or one settings entry, in the content planned for the file f. It reports
+// whether p is absent, is there as ralph would write it, or is there with different text.
 func (p part) findIn(f *file) (presence, error) {
 	switch {
 	case !f.planned.exists:
@@ -101,15 +101,15 @@ func presenceOf(equal bool) presence {
 	return different
 }
 
-// within returns a copy of p whose field File is the path by which the file f was first opened. Several symbolic links
-// may lead to one file, and ralph's records must use a single name for it.
+// within returns a copy of p with its field File set to f.path. Several symbolic links may lead to the file f, and
+// ralph's records must always call it by the same name.
 func (p part) within(f *file) part {
 	p.File = f.path
 	return p
 }
 
-// addTo adds the file or entry p to the planned content of f. The caller must have checked that nothing else is in its
-// place.
+// addTo adds p, which is a whole file or one settings entry, to the content planned for the file f. The caller must
+// have checked that p would overwrite nothing.
 func (p part) addTo(f *file, l *ledger) (err error) {
 	if !f.planned.exists && p.Form != wholeFile {
 		f.planned.text = p.Seed
@@ -127,8 +127,9 @@ func (p part) addTo(f *file, l *ledger) (err error) {
 	return err
 }
 
-// removeFrom takes the file or entry p out of the planned content of f, which must hold it unchanged. If install
-// created a settings file and nothing else is left in it, that file is removed too.
+// removeFrom removes p, which is a whole file or one settings entry, from the content planned for the file f. The
+// caller must have checked that p is there unchanged. If ralph created a settings file and p was its last entry, the
+// file is planned for deletion too.
 func (p part) removeFrom(f *file, l *ledger) (err error) {
 	switch p.Form {
 	case wholeFile:

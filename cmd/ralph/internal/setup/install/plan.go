@@ -37,8 +37,8 @@ func newPlan(stateDir string) (*Plan, error) {
 	return &Plan{ledger: l, ledgerFile: ledgerFile}, err
 }
 
-// find opens the file that `part` belongs in. A part is a whole file of ralph's, or one entry in a settings file. find
-// also reports whether the part is absent, is there unchanged, or differs from what is in its place.
+// find opens the file that `part` belongs in. It returns that file, and says whether the part is absent from it, is
+// there as ralph would write it, or is there with different text.
 func (p *Plan) find(part part) (*file, presence, error) {
 	f, err := p.open(part.File)
 	if err != nil {

@@ -26,9 +26,9 @@ func newSite(options Options) site {
 	return s
 }
 
-// ralphCommand returns the name or path by which clients should run ralph. It prefers a symbolic link on PATH to the
-// link's target, because a package manager moves the target at each upgrade. A project's settings are shared between
-// machines, so they get the bare name "ralph" if that name finds this binary.
+// ralphCommand returns the name or path by which clients should run ralph. If PATH has a symbolic link to this binary,
+// it returns the link, which stays valid when a package manager upgrades ralph. For a project's settings, which are
+// shared between machines, it returns just "ralph" if that name runs this binary.
 func (s site) ralphCommand() string {
 	binary, err := os.Stat(s.Binary)
 	if err != nil {
@@ -94,8 +94,8 @@ func (s site) server() server { return server{Command: s.command, Args: []string
 func hookVerb(agent string, event hooks.Event) string { return " hook " + agent + " " + string(event) }
 
 // hookCommand returns the shell command that runs ralph's hook for an agent and an event. If ralph is missing or fails,
-// the shell exits with the status `onFailure`. Without that fallback it could exit with 127 or 2, which agents take to
-// mean "block".
+// the command exits with the status `onFailure`. It could otherwise exit with 127 or 2, and agents take those as the
+// hook's order to block their action.
 func (s site) hookCommand(agent string, event hooks.Event, onFailure string) string {
 	program, err := syntax.Quote(s.command, syntax.LangPOSIX)
 	if err != nil {

@@ -16,7 +16,8 @@ import (
 //go:embed texts
 var textFiles embed.FS
 
-// text is a skill, a command or a custom agent, before it is put in a client's format.
+// text is a skill, a slash command or a custom agent's definition that ralph installs. It is not yet in the file format
+// of any particular client.
 type text struct{ name, description, body string }
 
 func texts(kind string) []text {
@@ -31,8 +32,8 @@ func texts(kind string) []text {
 	return all
 }
 
-// markdown returns the text as Markdown with YAML front matter. The front matter holds the text's description, followed
-// by the given lines.
+// markdown formats t, which is a skill, a command or a custom agent, as Markdown with YAML front matter. The front
+// matter holds t's description, followed by `lines`.
 func (t text) markdown(lines ...string) string {
 	front := append([]string{"description: " + jsontext.Of(t.description)}, lines...)
 	return "---\n" + strings.Join(front, "\n") + "\n---\n\n" + t.body
@@ -43,10 +44,11 @@ func (t text) markdownWithName(lines ...string) string {
 	return t.markdown(append([]string{"name: " + jsontext.Of(t.name)}, lines...)...)
 }
 
-// isReadOnly reports whether the text is a custom agent that must not change files.
+// isReadOnly reports whether t defines one of ralph's custom agents that must not change files.
 func (t text) isReadOnly() bool { return t.name == "explore" || t.name == "code-review" }
 
-// ifReadOnly returns its arguments if t is a custom agent that must not change files. Otherwise it returns nil.
+// ifReadOnly returns `lines` if t defines a custom agent that must not change files, and nil otherwise. Callers pass
+// the lines of front matter that make an agent read-only in their client.
 func (t text) ifReadOnly(lines ...string) []string {
 	if t.isReadOnly() {
 		return lines
@@ -58,8 +60,8 @@ func (t text) ifReadOnly(lines ...string) []string {
 // that it does not clash with a skill of the user's.
 func skills(dir, prefix string) []part { return skillFolders("skills", dir, prefix) }
 
-// commands returns the files to install in dir, one for each of ralph's slash commands. Each command is written as a
-// skill that only a person can invoke.
+// commands returns the files to install in dir, one for each of ralph's slash commands. Each is a SKILL.md file, marked
+// so that the user can invoke it but the model cannot.
 func commands(dir, prefix string) []part {
 	return skillFolders("commands", dir, prefix, "disable-model-invocation: true")
 }
@@ -74,9 +76,8 @@ func skillFolders(kind, dir, prefix string, lines ...string) []part {
 	return parts
 }
 
-// agents returns the files to install in dir, one for each of ralph's custom agents. The parameter `name` is the
-// backend's name, and `render` writes an agent in that backend's format. An agent for which `render` returns "" is left
-// out.
+// agents returns the files to install in dir that define ralph's custom agents for the backend called `name`. The
+// function `render` returns one agent's definition in that backend's format, or "" to leave the agent out.
 func agents(dir, name string, render func(text) string) []part {
 	backend, _ := agent.Lookup(name)
 	custom := backend.CustomAgents

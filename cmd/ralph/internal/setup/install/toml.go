@@ -12,8 +12,8 @@ import (
 // ralph installs a TOML table by appending its text to the file, and uninstalls it by cutting out exactly the same
 // text. The rest of the file is never rewritten, so it keeps its comments and layout.
 
-// tableIn parses `text` as TOML, and returns the table that has the same name as ralph's table p. It returns nil if
-// there is no such table.
+// tableIn parses `text` as TOML, and returns the table at the key where ralph would install p. It returns nil if there
+// is no such table.
 func tableIn(text string, p part) (any, error) {
 	var document map[string]any
 	if err := toml.Unmarshal([]byte(text), &document); err != nil {
@@ -27,8 +27,8 @@ func tableIn(text string, p part) (any, error) {
 	return parent[p.Key], nil
 }
 
-// tableText returns the TOML table p with the line endings that `text` uses, and with no line ending after its last
-// line.
+// tableText returns the TOML text of p, converted to the line endings (LF or CRLF) that `text` uses. The result does
+// not end in a line break.
 func tableText(text string, p part) string {
 	return strings.ReplaceAll(strings.TrimSpace(p.Text), "\n", newline(text))
 }
@@ -38,8 +38,8 @@ func findTOML(text string, p part) (presence, error) {
 	if err != nil || theirs == nil {
 		return absent, err
 	}
-	// The decoded tables are compared too, and not only the text. The user may have added a key below ralph's text, and
-	// that key belongs to the same table.
+	// Finding ralph's text in the file does not prove that the TOML table is unchanged, because the user may have added
+	// a key to the table below that text. So the decoded tables are compared too.
 	ours, err := tableIn(p.Text, p)
 	return presenceOf(reflect.DeepEqual(theirs, ours) && strings.Contains(text, tableText(text, p))), err
 }

@@ -28,8 +28,8 @@ func (m model) open(task string) tea.Cmd {
 // refreshed is the message that carries newly loaded content for the open page about a task.
 type refreshed report.Work
 
-// refresh returns a command that reloads the open page about a task. It returns nil if no such page is open, or if
-// `news` shows that the loop has had no new event.
+// refresh returns a Bubble Tea command that reloads the task page which the person has open. It returns nil if no task
+// page is open, or if the loop has had no new event since the view's last update.
 func (m model) refresh(news News) tea.Cmd {
 	if m.detail == nil || news.State.UpdatedAt.Equal(m.state.UpdatedAt) {
 		return nil

@@ -197,9 +197,9 @@ func (m *model) scroll(lines int) {
 // because the output gets at least about that much of the screen.
 func (m model) page() int { return max(m.height/3, 1) }
 
-// cursor returns the index of the task that the keys act on, or -1 if there are no tasks. That is the task that the
-// person chose. If they chose none, the order of preference is a task in progress, a task of an ended loop that waits
-// for a person, the first open task, and the last task.
+// cursor returns the index of the selected task, or -1 if there are no tasks. If the person has not selected a task, it
+// picks the first of these that exists: a task in progress, a task that waits for a person (once the loop has ended),
+// an open task, or the last task.
 func (m model) cursor() int {
 	for _, match := range []func(loop.Task) bool{
 		func(t loop.Task) bool { return t.ID == m.chosen },
