@@ -2,6 +2,7 @@ package secret
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 )
 
@@ -66,6 +67,33 @@ func endsInsideKey(text []byte) bool {
 	}
 	_, end, _ := base64Lines(body)
 	return len(body)-end <= maxKeyLead+minKeyLine
+}
+
+// KeyMasker masks a private key that arrives in several messages, such as the lines that a program prints one at a
+// time. Unlike a [Writer], it holds no text back. The zero value is ready to use.
+type KeyMasker struct {
+	// begun is the part of an unfinished key that the earlier messages held, starting with the key's header.
+	begun []byte
+}
+
+// Mask returns the next message, with every part of a private key in it masked. A message must end at a line's end.
+func (k *KeyMasker) Mask(message string) string {
+	if k.begun == nil && !strings.Contains(message, keyBegin) {
+		return message
+	}
+	start := len(k.begun)
+	text := slices.Concat(k.begun, []byte(message), []byte("\n"))
+	k.begun = nil
+	if endsInsideKey(text) {
+		k.begun = text[bytes.LastIndex(text, []byte(keyBegin)):]
+	}
+	var found []Match
+	for _, m := range findKeys(text) {
+		if m.End > start {
+			found = append(found, Match{Start: max(m.Start-start, 0), End: m.End - start})
+		}
+	}
+	return string(masked([]byte(message), found))
 }
 
 // base64Lines finds the lines of a key in the text after the key's header, and returns where they begin and end. Quotes

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"io"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -185,6 +186,23 @@ func TestAPrivateKeyIsMaskedInAStream(t *testing.T) {
 			if got := writeInPieces(new(Set), []byte(text), size); got != want || strings.Count(got, Mask) != 2 {
 				t.Fatalf("with %q in pieces of %d: %s", lineEnd, size, got)
 			}
+		}
+	}
+}
+
+func TestAPrivateKeyIsMaskedInMessagesOfAnyNumberOfLines(t *testing.T) {
+	word := random(4, 64)
+	lines := strings.Split("before\n"+privateKey("\n")+"\n"+word+"\n"+privateKey("\r\n")+"\nafter", "\n")
+	for size := 1; size <= len(lines); size++ {
+		var keys KeyMasker
+		var shown string
+		for message := range slices.Chunk(lines, size) {
+			shown += keys.Mask(strings.Join(message, "\n")) + "\n"
+		}
+		isShown := func(text string) bool { return strings.Contains(shown, text) }
+		hasLeaked := isShown(random(1, 64)) || isShown(random(2, 64)) || isShown(random(3, 20))
+		if hasLeaked || !isShown("before") || !isShown(word) || !isShown("after") {
+			t.Errorf("in messages of %d lines: %s", size, shown)
 		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"ralph/loop"
 	"ralph/loop/agent"
+	"ralph/loop/secret"
 	"ralph/loop/store"
 	"ralph/loop/workspace"
 )
@@ -55,7 +56,11 @@ func (c Caller) Call(
 	request.Dir, request.Env, request.Owner = s.Contract.Goal.Dir, s.Env(t, role), l.ID
 	request.Stall, request.Timeout = s.Contract.Limits.Stall, s.Contract.Limits.IterationTimeout
 	if c.OnAgent != nil {
+		var keys secret.KeyMasker
 		request.OnEvent = func(event agent.Event) {
+			if event.Kind == agent.EventText {
+				event.Text = keys.Mask(event.Text)
+			}
 			c.OnAgent(t.Worker, store.Masked(l.Project, withShortPaths(event, string(ws.Files()))))
 		}
 	}
