@@ -3,6 +3,7 @@ package control
 import (
 	"cmp"
 	"context"
+	"iter"
 	"slices"
 
 	"ralph/loop"
@@ -18,24 +19,33 @@ const maxLookBack = 20
 
 // predecessor returns the latest loop on a goal, with its status. If there is none, it returns nil and the zero state.
 func (p *Project) predecessor(goal loop.Goal) (*Loop, loop.State) {
-	ids := p.IDs()
-	for _, id := range ids[:min(len(ids), maxLookBack)] {
-		l := p.newLoop(p.Unshared(id))
-		s, err := l.State()
-		// Goal.Follow is left out of the comparison, because waiting for new tasks does not make the work different.
-		goal.Follow = s.Contract.Goal.Follow
-		isSameImport := loop.IsImported(goal.List) && s.Contract.Goal.List == goal.List
-		if err != nil || s.Contract.Goal != goal && !isSameImport {
-			continue
-		}
-		if s, err := l.Status(); err == nil {
-			return l, s
+	for from := range p.predecessors(goal) {
+		if s, err := from.earlier.Status(); err == nil {
+			return from.earlier, s
 		}
 	}
 	return nil, loop.State{}
 }
 
-// inheritance is what the last loop on the same goal left undone.
+// predecessors yields the project's recent loops on a goal, the latest first.
+func (p *Project) predecessors(goal loop.Goal) iter.Seq[inheritance] {
+	return func(yield func(inheritance) bool) {
+		ids := p.IDs()
+		for _, id := range ids[:min(len(ids), maxLookBack)] {
+			l := p.newLoop(p.Unshared(id))
+			s, err := l.State()
+			// Goal.Follow is left out of the comparison, because waiting for new tasks does not change the work.
+			goal.Follow = s.Contract.Goal.Follow
+			isSameImport := loop.IsImported(goal.List) && s.Contract.Goal.List == goal.List
+			isSame := err == nil && (s.Contract.Goal == goal || isSameImport)
+			if isSame && !yield(inheritance{l, s}) {
+				return
+			}
+		}
+	}
+}
+
+// inheritance is an earlier loop on the same goal, from which a new loop takes over what was left undone.
 type inheritance struct {
 	earlier *Loop
 	state   loop.State

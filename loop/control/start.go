@@ -155,6 +155,10 @@ func replaceRunnerless(ctx context.Context, p *Project, contract loop.Contract) 
 }
 
 func create(ctx context.Context, p *Project, d draft.Draft, fresh bool) (*Loop, error) {
+	reopened, err := untickTakenBack(ctx, p, d.Contract.Goal)
+	if err != nil {
+		return nil, err
+	}
 	l, err := p.newLoop(p.Unshared(store.NewID())).drive(ctx)
 	if err != nil {
 		return nil, err
@@ -177,6 +181,9 @@ func create(ctx context.Context, p *Project, d draft.Draft, fresh bool) (*Loop, 
 	p.PruneLogs()
 	removeSpareCheckouts(p, l.ID)
 	warnOfUnmerged(ctx, l)
+	for _, task := range reopened {
+		l.Warn(task + " is open again, because you have taken its commit back.")
+	}
 	return l, nil
 }
 

@@ -49,19 +49,20 @@ func (q *Queue) reopenRemoved(ctx context.Context, b *batch, now loop.Checkpoint
 	if err != nil || before.Goal.List == "" {
 		return err
 	}
-	removed, err := removedCommits(ctx, q.git, b.state, now, before)
+	landed := loop.Span{From: b.state.Origin.Head, To: b.state.Tree.Head}
+	removed, err := RemovedCommits(ctx, q.git, landed, now, before)
 	if err != nil || len(removed) == 0 {
 		return err
 	}
 	var ids []string
 	for _, commit := range slices.Backward(removed) {
-		task, found := taskOf(commit.Message, before.List.Tasks)
+		task, found := TaskOf(commit.Message, before.List.Tasks)
 		if !found {
 			continue
 		}
-		ids = append(ids, task)
+		ids = append(ids, task.ID)
 		b.add(loop.Event{
-			Reopened: &loop.Reopen{Task: task, Withdrawn: true, Removed: commit.Tree},
+			Reopened: &loop.Reopen{Task: task.ID, Withdrawn: true, Removed: commit.Tree},
 			Why:      "you have taken its commit back",
 		})
 	}
@@ -77,13 +78,13 @@ func (q *Queue) reopenRemoved(ctx context.Context, b *batch, now loop.Checkpoint
 	return nil
 }
 
-// removedCommits returns the loop's task commits whose changes are entirely missing from the checkpoint `now`, the
-// oldest first. A commit that the user has amended or squashed is not returned, because some of its changes are still
-// there.
-func removedCommits(
-	ctx context.Context, git *repo.Repo, s loop.State, now loop.Checkpoint, files protect.TaskFiles,
+// RemovedCommits returns the commits for tasks, in the range `landed`, that are wholly undone in the checkpoint `now`.
+// The oldest comes first. A commit that the user has amended or squashed is not among them, because some of its work is
+// still there.
+func RemovedCommits(
+	ctx context.Context, git *repo.Repo, landed loop.Span, now loop.Checkpoint, files protect.TaskFiles,
 ) ([]repo.Revision, error) {
-	changes, err := git.Diff(ctx, s.Tree.Head, now.Tree)
+	changes, err := git.Diff(ctx, landed.To, now.Tree)
 	if err != nil {
 		return nil, err
 	}
@@ -95,7 +96,7 @@ func removedCommits(
 	if len(versions) == 0 {
 		return nil, nil
 	}
-	commits, err := git.History().Mentioning(ctx, s.Origin.Head, s.Tree.Head, loop.TaskTrailer)
+	commits, err := git.History().Mentioning(ctx, landed.From, landed.To, loop.TaskTrailer)
 	if err != nil {
 		return nil, err
 	}
@@ -120,13 +121,12 @@ func removedCommits(
 	return removed, nil
 }
 
-// taskOf returns the id of the task that a commit's message names, if the list has that task.
-func taskOf(message string, list []loop.Task) (id string, found bool) {
+// TaskOf returns the task that a commit's message names, if the list has that task.
+func TaskOf(message string, list []loop.Task) (task loop.Task, found bool) {
 	for line := range strings.Lines(message) {
 		if named, isTrailer := strings.CutPrefix(strings.TrimSpace(line), loop.TaskTrailer); isTrailer {
-			task, found := loop.Find(list, named)
-			return task.ID, found
+			return loop.Find(list, named)
 		}
 	}
-	return "", false
+	return task, false
 }
