@@ -284,7 +284,7 @@ func (p *claudeParser) readTotals(result jsonValue) {
 	if total.Tokens() > 0 {
 		p.usage = total
 	}
-	p.replies.checksEachReply = true
+	p.replies.isPerReply = true
 	p.turns += int(result.get("num_turns").count())
 	p.usage.Turns = p.turns
 	p.usage.CostUSD = result.get("total_cost_usd").dollars()

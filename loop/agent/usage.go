@@ -12,9 +12,9 @@ func splitInput(counted loop.Usage) loop.Usage {
 // replyMeter tracks the tokens and the cost of each reply of the model during a run, in order to find the most
 // expensive reply.
 type replyMeter struct {
-	// checksEachReply is true if the CLI reports or limits its spending reply by reply. If it is false, no costliest
+	// isPerReply is true if the CLI reports or limits its spending reply by reply. If it is false, no costliest
 	// reply is worked out.
-	checksEachReply bool
+	isPerReply bool
 	// current is the usage of the latest reply.
 	current   loop.Usage
 	costliest loop.Budget
@@ -28,7 +28,7 @@ func (m *replyMeter) add(more loop.Usage) {
 	if more.Turns > 0 || more.CostUSD != nil {
 		m.current = loop.Usage{}
 	}
-	m.checksEachReply = true
+	m.isPerReply = true
 	m.current = m.current.Plus(more)
 	m.costliest = m.costliest.Max(loop.Budget{CostUSD: m.current.Cost(), Tokens: m.current.Tokens()})
 	m.maxWeight = max(m.maxWeight, priceWeight(m.current))
@@ -43,11 +43,11 @@ func priceWeight(u loop.Usage) float64 {
 
 // costliestOf returns the highest cost and the highest token count of any single reply of the model. Figures that the
 // CLI did not give for each reply are estimated from `run`, the usage of the whole run. The result is zero unless
-// m.checksEachReply is set.
+// m.isPerReply is set.
 func (m *replyMeter) costliestOf(run loop.Usage) loop.Budget {
 	costliest := m.costliest
 	switch {
-	case !m.checksEachReply:
+	case !m.isPerReply:
 	case m.totalWeight == 0:
 		// The CLI gave no token counts for single replies, so the costliest reply is estimated as the average reply.
 		replies := max(run.Turns, 1)
