@@ -200,7 +200,7 @@ type Limits struct {
 // CriticMode says which claims go to the critic.
 type CriticMode string
 
-// The critic modes.
+// These are the values of [CriticMode].
 const (
 	CriticAuto   CriticMode = "auto"
 	CriticAlways CriticMode = "always"

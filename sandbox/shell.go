@@ -47,7 +47,7 @@ exec "$shell" -l`
 // Shell is the container in which the user works on the project's own folder.
 type Shell struct{ sandbox *Sandbox }
 
-// Shell returns the project's shell container. It makes nothing yet.
+// Shell returns a handle on the project's shell container. It does not create or start the container.
 func (s *Sandbox) Shell() Shell { return Shell{s} }
 
 // enter creates and starts the shell container if necessary, and opens a session in it. The caller must end the session

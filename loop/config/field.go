@@ -73,8 +73,8 @@ func list[T any](target *[]T, t valueType[T]) field {
 	return field{placeholder: t.placeholder, repeats: true, show: func() string { return "" }, decode: decode}
 }
 
-// added returns the field of a list to which each source of settings appends its items, in the order in which the
-// sources are read.
+// added returns the field of a setting that is a list. Each source of settings appends its items to the list, in the
+// order in which the sources are read.
 func added(target *[]string, t valueType[string]) field {
 	var items []string
 	return list(&items, t).then(func() { *target = append(*target, items...) })

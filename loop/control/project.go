@@ -15,7 +15,8 @@ import (
 	"ralph/loop/store"
 )
 
-// Options connect a project to the process that opens it.
+// Options holds what the caller of [Open] supplies: the store's options, a callback for the agents' events, and the
+// functions that open a loop's sandbox and containers.
 type Options struct {
 	store.Options
 	// OnAgent is called for each event of a running agent. It should return quickly, because the agent waits for it.
@@ -28,8 +29,8 @@ type Options struct {
 
 // Containers gives access to the containers that a project's ended loops have left.
 type Containers interface {
-	// LeftBy returns the names of a loop's containers. The spare ones hold nothing that the host lacks. The others may
-	// hold work that has not been copied back.
+	// LeftBy returns the names of a loop's containers. Those in `spare` can be removed without losing work. Those in
+	// `others` may hold work that has not been copied back to the host.
 	LeftBy(ctx context.Context, loopID string) (spare, others []string, err error)
 	Remove(ctx context.Context, name string) error
 	Close()

@@ -99,8 +99,8 @@ func takeMarks(l *Loop, tasks []loop.Task, decision *loop.Settlement) error {
 	// the user's list already has the new marks and is not written here.
 	pins.Shown = s.Pins.Shown
 	events := append(s.Reopenings(after.List.Tasks), loop.Event{Pinned: &pins})
-	// If this loop has an unfinished job on the errand's task, do not record the errand's result. Doing so would end
-	// the job before its work has been saved, which happens when the loop is resumed.
+	// If this loop has an unfinished job on the errand's task, do not record the errand's result. That would end the
+	// job too early, because the job's work is not saved until the loop is resumed.
 	holdsTask := func(w loop.Worker) bool { return w.Job.Task == decision.Errand.Task }
 	if decision != nil && decision.Errand.Kind != loop.MergeWork && !slices.ContainsFunc(s.Workers, holdsTask) {
 		events = append(events, loop.Event{Settled: decision})

@@ -118,8 +118,8 @@ func (j *Journal) Settle(keep ...string) error {
 		j.syncing.Unlock()
 		return err
 	}
-	// A trusted copy may be deleted only after the event that replaced it has reached the disk. So the copies that the
-	// previous call of Settle kept are spared once more.
+	// A trusted copy may be deleted only after the event that replaced it has reached the disk. So this call does not
+	// delete the copies that were in `keep` in the previous call of Settle.
 	durable := j.lastSync.sums
 	entries, _ := os.ReadDir(filepath.Join(j.dir, "pins"))
 	for _, entry := range entries {

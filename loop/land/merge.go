@@ -226,8 +226,8 @@ func (m *merger) land(ctx context.Context) error {
 		}
 	}
 	s := b.state
-	// If git tracks the list, the merge has just brought all the loop's marks into the user's copy. An empty Pins.Shown
-	// means that the user's copy matches the trusted one.
+	// If git tracks the task list, the merge has just brought all the loop's marks into the list in the user's folder.
+	// That list now matches the trusted copy, and an empty Pins.Shown records this fact.
 	if q.Users.tracked(ctx, move.To, m.files)(s.Contract.Goal.List) {
 		s.Pins.Shown = ""
 	}

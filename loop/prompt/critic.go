@@ -47,7 +47,7 @@ func Critic(claim Claim) string {
 
 // Patches is a diff, file by file, as far as it fits into a prompt.
 type Patches struct {
-	// Text holds the diffs of whole files.
+	// Text holds the diffs that fit into the prompt. Each file's diff is either included in full or left out.
 	Text string
 	// Omitted is the number of changed files whose diffs do not fit into Text. Elsewhere lists those files, or only the
 	// first ones if there are many.

@@ -131,8 +131,8 @@ func (s *section) copyProgress(edited entry, withStatus bool) []splice {
 		return nil
 	}
 	splices := s.copyNotes(from.block, withStatus)
-	// The checkboxes of the steps decide the task's status, unless the task's heading has an unticked checkbox. When
-	// they do decide it, they are copied only if the status may change.
+	// Copying the steps' checkboxes from the edited task can change the task's status, so it needs withStatus. The
+	// exception is a task whose heading has an unticked checkbox, because that checkbox then decides the status.
 	if withStatus || s.heading.mark != "" && s.heading.mark != loop.Done {
 		splices = append(splices, s.copyBoxes(from.block)...)
 	}

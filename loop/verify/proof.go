@@ -178,8 +178,8 @@ func (p *prover) runOldTests(ctx context.Context) error {
 		return err
 	}
 	for _, check := range p.testChecks() {
-		// A check with no result from before the task is the task's own check, and may run only tests that the task has
-		// added. Skip such a check, unless the task has changed old tests.
+		// A check with no result from before the task is the task's own check. It might consist only of tests that the
+		// task has added, and those are missing from the tree `at`. So skip it, unless the task has changed old tests.
 		_, known := p.recorded(check)
 		if !known && !p.changesOldTests() {
 			continue

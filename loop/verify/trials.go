@@ -18,7 +18,8 @@ import (
 	"ralph/loop/workspace"
 )
 
-// trial is a tree on which a gate is run only to learn something about a candidate.
+// trial is a tree on which a gate is run for comparison with its result on the candidate. One example is the new code
+// with the old tests.
 type trial struct {
 	// name goes into the names of the trial's logs.
 	name string

@@ -61,7 +61,7 @@ func (Absent) Hold(context.Context) (bool, error) { return false, nil }
 // Release does nothing, because there is no container to give up.
 func (Absent) Release() {}
 
-// Point does nothing, because there is no container whose git folder could be moved.
+// Point does nothing, because there is no container whose git branch and index could be updated.
 func (Absent) Point(context.Context, loop.Checkpoint) error { return nil }
 
 // Installer returns "", because no command can run to install dependencies.
