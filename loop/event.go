@@ -357,6 +357,9 @@ type Rollback struct {
 	Ref   string     `json:"ref"`
 	Tasks []string   `json:"tasks,omitempty"`
 	Tree  Checkpoint `json:"tree"`
+	// UsersEdits holds the trees from before and after the changes that the user had made since the loop ended. This
+	// rollback has kept those changes, and so must a later one.
+	UsersEdits Span `json:"users_edits,omitzero"`
 	// Ticked, Job, Provisional, Pending and PromptDone restore the loop's state. They hold the values from the end of
 	// the iteration that the loop is rolled back to.
 	Ticked      []string  `json:"ticked,omitempty"`

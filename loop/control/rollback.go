@@ -82,7 +82,7 @@ func rollBack(ctx context.Context, p *parts, iteration int) (loop.Rollback, erro
 		return back, err
 	}
 	ref := p.loop.Ref("rollback-" + store.Now().Format("150405.000"))
-	if err := returnTree(ctx, p, s, &back, ref); err != nil {
+	if err := returnTree(ctx, p, s, &back, now.usersEdits[len(then.usersEdits):], ref); err != nil {
 		return back, err
 	}
 	if worktrees, ok := p.workspaces.(*worktree.Provider); ok {
@@ -96,12 +96,16 @@ func rollBack(ctx context.Context, p *parts, iteration int) (loop.Rollback, erro
 var errUsersCommits = loop.Problemf("the branch has moved since then, and a rollback would take your own commits too").
 	Fix("use git revert")
 
-// moment is a point in a loop's history. It holds the loop's state, the tasks that were ticked by then, and the number
-// of times that the user had moved the branch.
+// moment is a point in a loop's history.
 type moment struct {
 	loop.State
-	ticked       map[string]bool
+	// ticked holds the tasks that were ticked by then.
+	ticked map[string]bool
+	// usersCommits is the number of times that the user had moved the branch.
 	usersCommits int
+	// usersEdits has an item for each time that the user had changed files without committing them. The item holds the
+	// trees from before and after the change.
+	usersEdits []loop.Span
 }
 
 // replayUpTo replays the loop's journal. The result `then` describes the loop at the end of the given iteration, and
@@ -115,6 +119,9 @@ func replayUpTo(l *store.Loop, iteration int) (then, now moment, err error) {
 		}
 		if isUsersCommit(now.State, event) {
 			now.usersCommits++
+		}
+		if edits, found := usersEditsIn(now.State, event); found {
+			now.usersEdits = append(now.usersEdits, edits)
 		}
 		now.State = now.Apply(event)
 		var ticked []string
@@ -143,7 +150,7 @@ func replayUpTo(l *store.Loop, iteration int) (then, now moment, err error) {
 			now.ticked[id] = true
 		}
 		if !past {
-			then = moment{now.State, maps.Clone(now.ticked), now.usersCommits}
+			then = moment{now.State, maps.Clone(now.ticked), now.usersCommits, now.usersEdits}
 		}
 	}
 	return then, now, nil
@@ -166,9 +173,21 @@ func isUsersCommit(s loop.State, e loop.Event) bool {
 	return e.Checked != nil && len(e.Checked.Ticked) == 0 && e.Checked.Tree.Head != s.Tree.Head
 }
 
-// returnTree puts the project's branch and files back to the checkpoint back.Tree. It keeps what a person has changed
-// since the loop ended. It saves what it undoes under the given ref.
-func returnTree(ctx context.Context, p *parts, s loop.State, back *loop.Rollback, ref string) error {
+// usersEditsIn returns the trees from before and after a change that the user made while the loop was not running, if
+// the event records such a change.
+func usersEditsIn(s loop.State, e loop.Event) (edits loop.Span, found bool) {
+	switch {
+	case e.RolledBack != nil:
+		edits = e.RolledBack.UsersEdits
+	case e.Continued != nil && !e.Continued.Midway && s.Baselined:
+		edits = loop.Span{From: s.Tree.Tree, To: e.Continued.Tree.Tree}
+	}
+	return edits, edits.To != "" && edits.To != edits.From
+}
+
+// returnTree puts the project's branch and files back to the checkpoint back.Tree. It keeps the user's changes that the
+// parameter `edits` lists, and those made since the loop ended. It saves what it undoes under the given ref.
+func returnTree(ctx context.Context, p *parts, s loop.State, back *loop.Rollback, edits []loop.Span, ref string) error {
 	if inplace.CheckBranch(s, p.git.Head().Branch(ctx)) != nil {
 		return loop.Problemf("the loop's work is on %s, which is not checked out", cmp.Or(s.Branch, "a detached head")).
 			Fix("switch to it first")
@@ -183,16 +202,14 @@ func returnTree(ctx context.Context, p *parts, s loop.State, back *loop.Rollback
 	if back.Commits, err = commitsToTake(ctx, p, back.Tree.Head, now.Head); err != nil {
 		return err
 	}
-	edited, err := p.git.Diff(ctx, s.Tree.Tree, now.Tree)
-	if err != nil {
-		return err
-	}
+	back.UsersEdits = loop.Span{From: s.Tree.Tree, To: now.Tree}
+	edits = append(edits, back.UsersEdits)
 	points := []*loop.Checkpoint{&back.Tree}
 	if back.Job.Task != "" {
 		points = append(points, &back.Job.Base, &back.Job.Safe)
 	}
 	for _, point := range points {
-		if point.Tree, err = p.git.Trees().Overlay(ctx, point.Tree, now.Tree, repo.Among(edited.Paths())); err != nil {
+		if point.Tree, err = withEdits(ctx, p.git, point.Tree, edits); err != nil {
 			return err
 		}
 		if now.Submodules != s.Tree.Submodules {
@@ -211,6 +228,20 @@ func returnTree(ctx context.Context, p *parts, s loop.State, back *loop.Rollback
 		back.Ref = ref
 	}
 	return err
+}
+
+// withEdits applies a series of changes to a tree, and returns the result. Each changed file is replaced as a whole.
+func withEdits(ctx context.Context, git *repo.Repo, tree string, edits []loop.Span) (string, error) {
+	for _, edit := range edits {
+		changes, err := git.Diff(ctx, edit.From, edit.To)
+		if err != nil {
+			return "", err
+		}
+		if tree, err = git.Trees().Overlay(ctx, tree, edit.To, repo.Among(changes.Paths())); err != nil {
+			return "", err
+		}
+	}
+	return tree, nil
 }
 
 // commitsToTake returns the subject lines of the commits that a rollback from the commit `head` to the commit `earlier`
