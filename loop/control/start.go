@@ -155,7 +155,7 @@ func replaceRunnerless(ctx context.Context, p *Project, contract loop.Contract) 
 }
 
 func create(ctx context.Context, p *Project, d draft.Draft, fresh bool) (*Loop, error) {
-	reopened, err := untickTakenBack(ctx, p, d.Contract.Goal)
+	warnings, err := checkTicks(ctx, p, d.Contract.Goal)
 	if err != nil {
 		return nil, err
 	}
@@ -181,8 +181,8 @@ func create(ctx context.Context, p *Project, d draft.Draft, fresh bool) (*Loop, 
 	p.PruneLogs()
 	removeSpareCheckouts(p, l.ID)
 	warnOfUnmerged(ctx, l)
-	for _, task := range reopened {
-		l.Warn(task + " is open again, because you have taken its commit back.")
+	for _, warning := range warnings {
+		l.Warn(warning)
 	}
 	return l, nil
 }

@@ -2,6 +2,7 @@ package control
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"ralph/loop"
@@ -11,23 +12,58 @@ import (
 	"ralph/loop/workspace/inplace"
 )
 
-// untickTakenBack prepares the user's task list for a new loop. It removes the tick of each task whose commit the user
-// has taken back with git since the last loop on that list ended, and returns the ids of those tasks. Git need not
-// track the list, so a reset or a revert can leave such ticks in place.
-func untickTakenBack(ctx context.Context, p *Project, goal loop.Goal) ([]string, error) {
+// checkTicks compares the ticks in the user's task list with their checkout, before a new loop starts. Git need not
+// track the list, so a task can keep its tick after a reset or a revert has removed its work. checkTicks removes such
+// ticks, unless the user has only switched away from the branch that has the work. It returns warnings for the user.
+func checkTicks(ctx context.Context, p *Project, goal loop.Goal) (warnings []string, err error) {
 	last, was := p.predecessor(goal)
 	if last == nil || goal.List == "" {
 		return nil, nil
 	}
 	git, err := last.Repo(ctx)
-	if err != nil || !hasUserMovedBranch(ctx, git, was) {
+	if err != nil || !hasUserMovedHead(ctx, git, was) {
 		return nil, err
 	}
 	files, err := protect.ReadTaskFiles(p.Files(), goal)
 	if err != nil {
 		return nil, err
 	}
-	project, err := inplace.Open(ctx, last.Loop, last.trusted)
+	ids, err := ticksWithoutWork(ctx, git, slices.Collect(p.predecessors(goal)), files)
+	if err != nil || len(ids) == 0 {
+		return nil, err
+	}
+	isOnOtherBranch := !was.Contract.KeepsOwnBranch() && git.Head().Branch(ctx) != was.Branch
+	if isOnOtherBranch && git.Refs().Resolve(ctx, "refs/heads/"+was.Branch) != "" {
+		warning := fmt.Sprintf("Your checkout lacks the work of %s, which was done on the branch %s. "+
+			"Merge that branch, or remove the ticks to have the work done again.", loop.Abbreviate(ids), was.Branch)
+		return []string{warning}, nil
+	}
+	after, err := files.Remarked(loop.Done, loop.Open, ids)
+	if err != nil {
+		return nil, err
+	}
+	for _, id := range ids {
+		warnings = append(warnings, id+" is open again, because you have taken its commit back.")
+	}
+	return warnings, after.Write(p.Files(), after.Differing(files))
+}
+
+// hasUserMovedHead reports whether an ended loop has delivered its work, and the user now has another commit checked
+// out.
+func hasUserMovedHead(ctx context.Context, git *repo.Repo, s loop.State) bool {
+	if s.Shadow || !s.Baselined || s.Status.Live() || s.Discarded || s.Unmerged != "" {
+		return false
+	}
+	return git.Refs().Resolve(ctx, "HEAD") != s.Tree.Head && git.Refs().Resolve(ctx, s.Tree.Head) != ""
+}
+
+// ticksWithoutWork returns the ids of the ticked tasks whose work has left the user's checkout since the last of the
+// earlier loops ended. Those loops are given with the latest first.
+func ticksWithoutWork(
+	ctx context.Context, git *repo.Repo, earlier []inheritance, files protect.TaskFiles,
+) ([]string, error) {
+	last, first := earlier[0], earlier[len(earlier)-1]
+	project, err := inplace.Open(ctx, last.earlier.Loop, last.earlier.trusted)
 	if err != nil {
 		return nil, err
 	}
@@ -35,54 +71,35 @@ func untickTakenBack(ctx context.Context, p *Project, goal loop.Goal) ([]string,
 	if err != nil {
 		return nil, err
 	}
-	earlier := slices.Collect(p.predecessors(goal))
-	landed := loop.Span{From: earlier[len(earlier)-1].state.Origin.Head, To: was.Tree.Head}
+	landed := loop.Span{From: first.state.Origin.Head, To: last.state.Tree.Head}
 	removed, err := land.RemovedCommits(ctx, git, landed, now.Checkpoint, files)
 	if err != nil {
 		return nil, err
 	}
-	ids := files.Marked(loop.Done, tasksDoneBy(ctx, git, removed, earlier, files.List.Tasks))
-	after, err := files.Remarked(loop.Done, loop.Open, ids)
-	if err != nil {
-		return nil, err
-	}
-	return ids, after.Write(p.Files(), after.Differing(files))
-}
-
-// hasUserMovedBranch reports whether an ended loop's work has reached the branch that the user is on, and that branch
-// now points to another commit.
-func hasUserMovedBranch(ctx context.Context, git *repo.Repo, s loop.State) bool {
-	if s.Shadow || !s.Baselined || s.Status.Live() || s.Discarded || s.Unmerged != "" {
-		return false
-	}
-	if !s.Contract.KeepsOwnBranch() && git.Head().Branch(ctx) != s.Branch {
-		return false
-	}
-	return git.Refs().Resolve(ctx, "HEAD") != s.Tree.Head && git.Refs().Resolve(ctx, s.Tree.Head) != ""
-}
-
-// tasksDoneBy returns the ids of the tasks in `list` that the given commits did. An id can be used again, in another
-// list or for another task. So a commit counts only if one of the earlier loops made it, for a task of the same title.
-func tasksDoneBy(
-	ctx context.Context, git *repo.Repo, commits []repo.Revision, earlier []inheritance, list []loop.Task,
-) []string {
 	var ids []string
-	for _, commit := range commits {
-		task, isListed := land.TaskOf(commit.Message, list)
-		madeIt := func(from inheritance) bool { return from.madeCommitFor(ctx, git, commit.Tree, task) }
-		if isListed && !slices.Contains(ids, task.ID) && slices.ContainsFunc(earlier, madeIt) {
+	for _, commit := range removed {
+		task, isListed := land.TaskOf(commit.Message, files.List.Tasks)
+		if !isListed || task.Mark != loop.Done || slices.Contains(ids, task.ID) {
+			continue
+		}
+		madeIt := func(from inheritance) bool { return from.madeCommitFor(ctx, git, commit, task) }
+		if slices.ContainsFunc(earlier, madeIt) {
 			ids = append(ids, task.ID)
 		}
 	}
-	return ids
+	return ids, nil
 }
 
-// madeCommitFor reports whether the earlier loop made a commit, and had the given task in its list.
-func (from inheritance) madeCommitFor(ctx context.Context, git *repo.Repo, commit string, task loop.Task) bool {
-	s, history := from.state, git.History()
-	if !history.Descends(ctx, s.Tree.Head, commit) || history.Descends(ctx, s.Origin.Head, commit) {
+// madeCommitFor reports whether the earlier loop made a commit for the given task. The id in the commit's message is
+// not enough, because another list may use it too. A copy of the commit also counts, as a rebase would make.
+func (from inheritance) madeCommitFor(ctx context.Context, git *repo.Repo, commit repo.Revision, task loop.Task) bool {
+	s := from.state
+	list, err := from.earlier.trusted.List(s)
+	if err != nil || s.Task(list.Tasks, task.ID).Title != task.Title {
 		return false
 	}
-	list, err := from.earlier.trusted.List(s)
-	return err == nil && s.Task(list.Tasks, task.ID).Title == task.Title
+	made, err := git.History().Mentioning(ctx, s.Origin.Head, s.Tree.Head, loop.TaskTrailer+task.ID)
+	return err == nil && slices.ContainsFunc(made, func(own repo.Revision) bool {
+		return own.Message == commit.Message && slices.Equal(own.Changes.Paths(), commit.Changes.Paths())
+	})
 }

@@ -104,11 +104,18 @@ func RemovedCommits(
 		version, isChanged := versions[change.Path]
 		return !isChanged || version != change.From
 	}
+	reverts, err := git.History().Mentioning(ctx, landed.To, now.Head, repo.RevertMark)
+	if err != nil {
+		return nil, err
+	}
 	var removed []repo.Revision
 	for _, commit := range commits {
 		work := commit.Changes.Without(files.Holds)
 		isUndone := len(work) > 0 && !slices.ContainsFunc(work, isNotUndone)
-		if !isUndone || git.History().StillHas(ctx, now.Head, commit.Tree) {
+		// A revert is recognised by its files, because the commit that it names may be a rebased or reworded copy.
+		revertsWork := func(revert repo.Revision) bool { return len(revert.Changes.Only(repo.Among(work.Paths()))) > 0 }
+		wasReverted := slices.ContainsFunc(reverts, revertsWork)
+		if !isUndone || !wasReverted && git.History().StillHas(ctx, now.Head, commit.Tree) {
 			continue
 		}
 		removed = append(removed, commit)

@@ -63,6 +63,9 @@ func (h History) HasChangesOf(ctx context.Context, head, tip string) bool {
 	return err == nil && !strings.Contains(out, "+")
 }
 
+// RevertMark is the text that `git revert` puts in its commit's message, before the id of the reverted commit.
+const RevertMark = "This reverts commit "
+
 // StillHas reports whether the work in `commit` is still in the history of the commit `head`. Work that was rebased
 // counts as present, and a commit that was reverted does not. It reports true if `commit` is "".
 func (h History) StillHas(ctx context.Context, head, commit string) bool {
@@ -72,7 +75,7 @@ func (h History) StillHas(ctx context.Context, head, commit string) bool {
 	if !h.Descends(ctx, head, commit) && !h.HasChangesOf(ctx, head, commit) {
 		return false
 	}
-	reverts, err := h.list(ctx, commit, head, "--fixed-strings", "--grep=This reverts commit "+commit)
+	reverts, err := h.list(ctx, commit, head, "--fixed-strings", "--grep="+RevertMark+commit)
 	return err == nil && len(reverts) == 0
 }
 

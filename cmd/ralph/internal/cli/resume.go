@@ -42,7 +42,10 @@ func resume(ctx context.Context, a *app, p *launch.Project, limits *pflag.FlagSe
 	if err != nil {
 		return err
 	}
-	if !s.Status.Live() && s.Status != loop.StatusCompleted {
+	if s.Status == loop.StatusCompleted {
+		a.Progress().Warn("This loop has completed, so there is nothing to resume. " +
+			"If the list or the branch has changed since then, start a new loop.")
+	} else if !s.Status.Live() {
 		if s.Contract.Driver == loop.DriverHook {
 			return loop.Problemf("loop %s belongs to a conversation", s.ID).Fix("type /ralph:resume there")
 		}
