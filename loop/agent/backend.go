@@ -75,6 +75,8 @@ type Backend struct {
 	// newParser returns a function that reads one JSON event of the CLI's output and reports it to the transcript. It
 	// is nil for a CLI that prints plain text.
 	newParser func(*transcript) func(jsonValue)
+	// pieces picks out the events that hold only a piece of a text, so that they are not logged one by one.
+	pieces pieces
 	// parseLog, if set, reads a line of output that is not an event. Some CLIs report certain failures only there.
 	parseLog func(*transcript, string)
 	// endpoint, if set, returns the URL of the model service that an agent uses, or "" if ralph cannot tell which

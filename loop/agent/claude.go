@@ -49,6 +49,7 @@ func claude() Backend {
 		shellRule:   "Bash(%s *)",
 		launch:      launchClaude,
 		newParser:   newClaudeParser,
+		pieces:      pieces{match: isClaudePiece},
 		endpoint:    claudeEndpoint,
 		route:       routeClaude,
 	}

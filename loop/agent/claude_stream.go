@@ -62,7 +62,11 @@ func (p *claudeParser) readRateLimit(info jsonValue) {
 	}
 }
 
-// readPartial reads a piece of a reply that the model is still writing.
+func isClaudePiece(e jsonValue) bool {
+	return e.get("type").is("stream_event") && e.get("event", "type").is("content_block_delta")
+}
+
+// readPartial reads an event about a reply that the model is still writing.
 func (p *claudeParser) readPartial(event jsonValue) {
 	switch event.get("type").text() {
 	case "content_block_delta":

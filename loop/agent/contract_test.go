@@ -5,6 +5,7 @@ package agent
 import (
 	"bytes"
 	"context"
+	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -80,8 +81,8 @@ func TestEveryBackendRuns(t *testing.T) {
 		if !strings.HasSuffix(argv, " --extra\n") || strings.Contains(argv, "s3cret") || got("role") != "worker\n" {
 			t.Errorf("argv = %s, role = %s", argv, got("role"))
 		}
-		if !bytes.Equal(raw.Bytes(), fixture(b.Name+"/tools.jsonl")) {
-			t.Error("the raw stream was changed")
+		if want := logged(b.Name, fixture(b.Name+"/tools.jsonl"), rand.New(rand.NewPCG(1, 2))); raw.String() != want {
+			t.Errorf("the log is %s, want %s", &raw, want)
 		}
 		call := slices.IndexFunc(events, func(e Event) bool {
 			return e.Kind == EventToolCall && strings.Contains(e.Text, "exit 3")

@@ -50,6 +50,7 @@ func copilot() Backend {
 		shellRule: "shell(%s:*)",
 		launch:    launchCopilot,
 		newParser: newCopilotParser,
+		pieces:    pieces{match: isCopilotPiece},
 		endpoint:  endpointFrom("COPILOT_PROVIDER_BASE_URL", "https://api.githubcopilot.com"),
 		route:     routeCopilot,
 	}
@@ -181,12 +182,20 @@ type copilotParser struct {
 
 func newCopilotParser(t *transcript) func(jsonValue) { return (&copilotParser{transcript: t}).read }
 
+func isCopilotPiece(e jsonValue) bool {
+	return slices.ContainsFunc([]string{
+		"assistant.message_delta", "assistant.reasoning_delta", "assistant.tool_call_delta",
+		"tool.execution_partial_result",
+	}, e.get("type").is)
+}
+
 func (p *copilotParser) read(e jsonValue) {
+	if isCopilotPiece(e) {
+		p.onProgress()
+		return
+	}
 	data := e.get("data")
 	switch e.get("type").text() {
-	case "assistant.message_delta", "assistant.reasoning_delta", "assistant.tool_call_delta",
-		"tool.execution_partial_result":
-		p.onProgress()
 	case "assistant.message":
 		p.inSubagent = e.get("agentId") != ""
 		p.readMessage(data)

@@ -35,6 +35,7 @@ func cursor() Backend {
 		accessFlags:  []string{"--force", "-f", "--yolo", "--sandbox="},
 		launch:       launchCursor,
 		newParser:    newCursorParser,
+		pieces:       pieces{match: isCursorPiece, textKey: "text"},
 		endpoint:     endpointFrom("CURSOR_API_ENDPOINT", cursorService),
 		route:        routeCursor,
 	}
@@ -48,6 +49,10 @@ func launchCursor(l *launch) {
 	} else {
 		l.add("--mode", "ask")
 	}
+}
+
+func isCursorPiece(e jsonValue) bool {
+	return e.get("type").is("thinking") && e.get("subtype").is("delta")
 }
 
 func newCursorParser(t *transcript) func(jsonValue) {

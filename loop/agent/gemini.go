@@ -50,6 +50,7 @@ func gemini() Backend {
 		shellRule:   "run_shell_command(%s)",
 		launch:      launchGemini,
 		newParser:   newGeminiParser,
+		pieces:      pieces{match: isGeminiPiece, textKey: "content"},
 		parseLog:    parseGeminiLog,
 		endpoint:    endpointFrom("GOOGLE_GEMINI_BASE_URL", geminiAPI),
 		route:       routeGemini,
@@ -241,13 +242,17 @@ func newGeminiParser(t *transcript) func(jsonValue) {
 	return (&geminiParser{transcript: t, reply: newMessageBuffer("", replyKept)}).read
 }
 
+func isGeminiPiece(e jsonValue) bool {
+	return e.get("type").is("message") && e.get("role").is("assistant")
+}
+
 func (p *geminiParser) read(e jsonValue) {
+	if isGeminiPiece(e) {
+		p.onProgress()
+		p.reply.write([]byte(e.get("content").text()))
+		return
+	}
 	switch e.get("type").text() {
-	case "message":
-		if e.get("role").is("assistant") {
-			p.onProgress()
-			p.reply.write([]byte(e.get("content").text()))
-		}
 	case "tool_use":
 		p.endReply()
 		p.onToolCall(e.get("tool_id").text(), e.get("tool_name").text(), e.get("parameters"))

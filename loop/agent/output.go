@@ -21,6 +21,7 @@ type output struct {
 	parse func(jsonValue)
 	// plain collects the final message of a CLI that prints plain text. It is nil for every other CLI.
 	plain *messageBuffer
+	log   eventLog
 
 	// mu is held while either stream is read, so that the transcript gets one report at a time.
 	mu                       sync.Mutex
@@ -28,7 +29,7 @@ type output struct {
 }
 
 func newOutput(t *transcript) *output {
-	o := &output{transcript: t}
+	o := &output{transcript: t, log: eventLog{pieces: t.backend.pieces}}
 	o.stderrLines.onLine = func(line []byte) { t.backend.parseLog(t, string(line)) }
 	if t.backend.printsPlainText() {
 		o.plain = newMessageBuffer(t.req.Prompt, plainOutputKept)
@@ -143,7 +144,7 @@ func (o *output) readStderr(p []byte) {
 // record copies the CLI's output to [Request.Raw], unless that writer is nil.
 func (o *output) record(p []byte) {
 	if raw := o.transcript.req.Raw; raw != nil {
-		_, _ = raw.Write(p)
+		_, _ = raw.Write(o.log.add(p))
 	}
 }
 
@@ -151,6 +152,9 @@ func (o *output) record(p []byte) {
 func (o *output) finish(exit proc.Exit) Result {
 	o.stdoutLines.flush()
 	o.stderrLines.flush()
+	if raw := o.transcript.req.Raw; raw != nil {
+		_, _ = raw.Write(o.log.finish())
+	}
 	if o.plain != nil {
 		o.transcript.message = o.plain.String()
 		if exit.Code == 0 && !exit.Stopped {

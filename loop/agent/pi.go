@@ -38,6 +38,7 @@ func pi() Backend {
 			attachesMCP | logsInToCopilot,
 		launch:    launchPi,
 		newParser: newPiParser,
+		pieces:    pieces{match: isPiPiece},
 		route:     routePi,
 	}
 }
@@ -89,10 +90,17 @@ type piParser struct {
 
 func newPiParser(t *transcript) func(jsonValue) { return (&piParser{transcript: t}).read }
 
+func isPiPiece(e jsonValue) bool {
+	kind := e.get("type")
+	return kind.is("message_update") || kind.is("tool_execution_update")
+}
+
 func (p *piParser) read(e jsonValue) {
-	switch e.get("type").text() {
-	case "message_update", "tool_execution_update":
+	if isPiPiece(e) {
 		p.onProgress()
+		return
+	}
+	switch e.get("type").text() {
 	case "tool_execution_start":
 		p.onToolCall(e.get("toolCallId").text(), e.get("toolName").text(), e.get("args"))
 	case "tool_execution_end":

@@ -39,8 +39,8 @@ type Request struct {
 	// The hook's input and output are in the CLI's own hook format, or in Claude Code's if the CLI has none. If the
 	// hook exits with an error, the call is denied.
 	PreTool []string
-	// Raw gets the CLI's standard output unchanged. For a CLI that prints plain text, it gets standard error too. An
-	// error in writing to Raw does not affect the run.
+	// Raw gets the CLI's standard output, except that a text which the CLI prints in pieces appears only whole. For a
+	// CLI that prints plain text, it gets standard error too. An error in writing to Raw does not affect the run.
 	Raw io.Writer
 	// OnEvent is called for one event at a time, and never after Run has returned.
 	OnEvent func(Event)
