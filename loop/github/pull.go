@@ -4,9 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -134,27 +132,4 @@ func (c Client) update(ctx context.Context, existing PullRequest, p Proposal) er
 	}
 	_, err = repo.send(ctx, http.MethodPatch, repo.path(fmt.Sprint("pulls/", existing.Number)), edit)
 	return err
-}
-
-// Proposed returns the issues that one of ralph's open pull requests will close. It maps each issue's number to the URL
-// of that pull request. A pull request is taken to be ralph's if its description has ralph's hidden marker, whoever
-// opened it.
-func (c Client) Proposed(ctx context.Context) (map[int]string, error) {
-	var open []PullRequest
-	err := c.patiently(ctx, func() error {
-		out, err := c.run(ctx, "", "pr", "list", "--state=open", "--limit=1000", "--json=url,body")
-		if err != nil {
-			return err
-		}
-		return decode([]byte(out), &open)
-	})
-	closes, found := regexp.MustCompile(`(?m)^Closes #(\d+)\s*$`), map[int]string{}
-	for _, p := range open {
-		_, section, _ := strings.Cut(p.Body, noteStart)
-		for _, match := range closes.FindAllStringSubmatch(section, -1) {
-			number, _ := strconv.Atoi(match[1])
-			found[number] = p.URL
-		}
-	}
-	return found, err
 }

@@ -19,7 +19,6 @@ import (
 
 // Source reads the issues that one loop is to work on.
 type Source struct {
-	client github.Client
 	repo   github.Repo
 	wanted loop.Issues
 }
@@ -27,7 +26,7 @@ type Source struct {
 // Open finds the repository that has the issues.
 func Open(ctx context.Context, client github.Client, wanted loop.Issues) (Source, error) {
 	repo, err := client.Repo(ctx)
-	return Source{client, repo, wanted}, err
+	return Source{repo, wanted}, err
 }
 
 // Issue is a GitHub issue from which the comments that ralph does not trust have been removed.
@@ -58,7 +57,7 @@ func (s Source) Fetch(ctx context.Context, isKnown func(id string) bool) ([]Issu
 	if !slices.ContainsFunc(all, isNew) {
 		return all, nil
 	}
-	proposed, err := s.client.Proposed(ctx)
+	proposed, err := team.Proposed(ctx)
 	for i, issue := range all {
 		switch {
 		case !isNew(issue):

@@ -34,9 +34,12 @@ func (s *Server) graphQL(r *http.Request) reply {
 	case "RepositoryInfo":
 		return data("repository", s.repositoryNode(v.Owner+"/"+v.Name))
 	case "PullRequestList", "PullRequestForBranch":
-		nodes := s.pullNodes(cmp.Or(v.HeadBranch, v.HeadRefName), slices.Concat(v.State, v.States))
+		nodes := s.pullNodes(cmp.Or(v.HeadBranch, v.HeadRefName), slices.Concat(v.State, v.States), loginOf(r))
 		found := connection(nodes, v.EndCursor)
 		return data("repository", object{"pullRequests": found, "defaultBranchRef": s.defaultRef(Project)})
+	case "OpenPulls":
+		nodes := s.pullNodes("", []string{"OPEN"}, loginOf(r))
+		return data("repository", object{"found": connection(nodes, v.After)})
 	case "Labelled":
 		return data("repository", object{"found": connection(s.issueNodes(v.Label, loginOf(r)), v.After)})
 	case "Issue":
@@ -53,7 +56,7 @@ func (s *Server) graphQL(r *http.Request) reply {
 		if err != nil {
 			return graphQLError("UNPROCESSABLE", err.Error())
 		}
-		return data("createPullRequest", object{"pullRequest": s.pullNode(created)})
+		return data("createPullRequest", object{"pullRequest": s.pullNode(created, loginOf(r))})
 	default:
 		return graphQLError("NOT_FOUND", "The mock has no operation "+operation)
 	}
@@ -76,12 +79,12 @@ func (s *Server) repositoryNode(name string) object {
 
 // pullNodes returns pull requests as GraphQL objects, the newest first. If `states` is not empty, it returns only the
 // pull requests in one of those states. If `head` is not empty, it returns only those of that branch.
-func (s *Server) pullNodes(head string, states []string) []object {
+func (s *Server) pullNodes(head string, states []string, viewer string) []object {
 	nodes := []object{}
 	for _, i := range slices.Backward(s.issues) {
 		isWanted := len(states) == 0 || slices.Contains(states, i.graphState())
 		if i.pull != nil && isWanted && (head == "" || i.pull.head == head) {
-			nodes = append(nodes, s.pullNode(i))
+			nodes = append(nodes, s.pullNode(i, viewer))
 		}
 	}
 	return nodes

@@ -77,13 +77,14 @@ func (s *Server) editPull(r *http.Request, i *issue) reply {
 	return s.getPull(r, i)
 }
 
-// pullNode returns the pull request as a GraphQL PullRequest.
-func (s *Server) pullNode(i *issue) object {
+// pullNode returns the pull request as a GraphQL PullRequest, as the user `viewer` sees it.
+func (s *Server) pullNode(i *issue, viewer string) object {
 	p := i.pull
 	return object{
 		"id": fmt.Sprint("PR_", i.number), "number": i.number, "url": i.url(), "title": i.title, "body": i.body,
 		"state": i.graphState(), "isDraft": p.draft, "baseRefName": p.base,
 		"headRefName": p.head, "headRefOid": s.tip(p.from, p.head),
 		"isCrossRepository": p.from != Project, "headRepositoryOwner": object{"login": path.Dir(p.from)},
+		"author": actor(i.author), "authorAssociation": association(i.author), "viewerDidAuthor": i.author == viewer,
 	}
 }
