@@ -34,7 +34,7 @@ func TestTheLogHasNoTextInPieces(t *testing.T) {
 		isJoined       bool
 	}{
 		{"claude", `{"type":"stream_event","event":{"type":"content_block_delta","delta":{"text":"%s"}}}`, false},
-		{"claude", `{"event":{"delta":{"partial_json":"%s"},"type":"content_block_delta"},"type":"stream_event"}`, false},
+		{"claude", `{"event":{"delta":{"text":"%s"},"type":"content_block_delta"},"type":"stream_event"}`, false},
 		{"copilot", `{"type":"assistant.message_delta","data":{"deltaContent":"%s"}}`, false},
 		{"copilot", `{"type":"assistant.reasoning_delta","data":{"deltaContent":"%s"}}`, false},
 		{"copilot", `{"type":"assistant.tool_call_delta","data":{"inputDelta":"%s"}}`, false},
